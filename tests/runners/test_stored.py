@@ -50,6 +50,15 @@ def test_two_columns_are_compared_and_asking_again_adds_no_evidence(project):
     assert ran.code == 2 and "blame needs new replies" in ran.err
 
 
+def test_no_column_of_replies_is_a_lead(project):
+    lines = (f"t{n},bad,sorry,late\n" if n % 2 else f"t{n},good,fine,early\n" for n in range(40))
+    project.write("rows.csv", "ticket,a,b,shift\n" + "".join(lines))
+    project.write("s.toml", TWO_COLUMNS + CASE)
+    project.run("measure", "s.toml", "--arm", "both")
+    leads = project.json("patterns").json["leads"]
+    assert {lead["column"] for lead in leads} - {None} == {"shift"}
+
+
 def test_a_live_arm_is_tested_against_a_stored_baseline(project, server):
     project.write("t.md", "Answer {{ticket}}")
     live = f'runner = "openai"\nmodel = "m"\nbase_url = "{server.url}"\ntemplate = "t.md"\n'

@@ -99,7 +99,8 @@ def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -
     arm = asked.arm or max(batch.design.arms[::-1], key=lambda each: failures[each])
     of_arm = [run for run in whole if run.arm == arm]
     chosen = _at_most(of_arm, is_bad)
-    samples = [_sample(store, run.id, is_bad.get(run.id), case_of[run.input]) for run in chosen]
+    replies = _reply_columns(store, whole)
+    samples = [_sample(store, x.id, is_bad.get(x.id), case_of[x.input], replies) for x in chosen]
     if basis == "graders" and (check or not names):
         samples = [
             replace(sample, check=_check_of(store, run, counted, check))
@@ -157,7 +158,16 @@ def _at_most(every: list[Run], is_bad: dict[int, bool]) -> list[Run]:
     return sorted(sorted(every, key=lambda run: place[run.id])[:MOST_RUNS], key=lambda run: run.id)
 
 
-def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRun:
+def _reply_columns(store: Store, every: list[Run]) -> set[str]:
+    """The columns from which any arm read stored replies. A reply is no cause of a failure."""
+    one_of_each = {run.arm: run.id for run in every}.values()
+    columns = (runs.get(store, run).request["settings"].get("column") for run in one_of_each)
+    return set(map(column_name, filter(None, columns)))
+
+
+def _sample(
+    store: Store, number: int, bad: bool | None, case: str, replies: set[str]
+) -> SampledRun:
     run, digest = runs.get(store, number), search.digest_of(store, number) or ""
     taken = steps.of_run(store, run)
     asked = [str(turn["content"]) for turn in run.request["turns"]]
@@ -166,9 +176,8 @@ def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRu
         shown += _texts_in([taken[0].request, taken[-1].request])
     rows = input_rows.of_run(store, run.batch, run.input, run.row)
     row = min(rows, key=lambda each: each.expected is None, default=None)
-    if row and (column := run.request["settings"].get("column")):
-        # A stored reply is what failed, and so is no cause of that.
-        row = replace(row, cells={k: x for k, x in row.cells.items() if k != column_name(column)})
+    if row:
+        row = replace(row, cells={k: x for k, x in row.cells.items() if k not in replies})
     return SampledRun(
         number,
         bad,

@@ -1,5 +1,6 @@
 """Starting an investigation from the user's own function, program or service."""
 
+import sys
 import tomllib
 
 import pytest
@@ -15,7 +16,9 @@ URL = "http://127.0.0.1:9/ask"
 def test_init_writes_a_scenario_that_finds_the_code_from_another_folder(project):
     project.write("agent.py", "def answer(prompt):\n    return 'from a function'\n")
     project.write("agent.sh", "echo from a program\n")
+    project.write("pkg/__main__.py", "print('from a package')\n")
     for folder, flag, named in [
+        ("m", "--command", f"{sys.executable} -S -m pkg"),
         ("f", "--function", "agent.py:answer"),
         ("c", "--command", "sh agent.sh 'agent.py'"),
     ]:
@@ -23,6 +26,8 @@ def test_init_writes_a_scenario_that_finds_the_code_from_another_folder(project)
         ran = project.json("measure", f"{folder}/scenario.toml", "--runs", 1)
         assert (ran.counts(), ran.json["cost_usd"]) == ([0, 0, 1, 0], 0)  # A reply, with no grader.
     assert tomllib.loads((project.root / "c/scenario.toml").read_text())["files"] == ["../agent.sh"]
+    files = tomllib.loads((project.root / "m/scenario.toml").read_text())["files"]
+    assert files == ["../pkg/__main__.py"]
     assert "at most $0.05" in project.run("init", "u", "--url", URL).err
     assert project.run("plan", "u/scenario.toml").code == 0
 

@@ -36,10 +36,10 @@ def offer_case(columns: Columns, system: str) -> CaseAnswers:
     expected = _first_of(_EXPECTED, columns.cells) if len(columns.cells) > 1 else None
     prompt = _prompt(columns, expected, system)
     offered = offer_grader(columns, prompt, system)
-    if offered.rule == FIELDS and not _asks_for_json(_wording(columns, prompt, system)):
-        keys = ", ".join(f'"{each.partition("=")[0]}"' for each in offered.text.split(", "))
-        if not columns.chat:
-            prompt += f"\n\nReply in JSON, with the keys {keys}."
+    fields = _fields(columns, prompt, system, ())
+    if fields and not (columns.chat or _asks_for_json(_wording(columns, prompt, system))):
+        keys = ", ".join(f'"{key}"' for key in fields)
+        prompt += f"\n\nReply in JSON, with the keys {keys}."
     return CaseAnswers(prompt, offered.rule, offered.text)
 
 
@@ -50,22 +50,31 @@ def offer_grader(
 
     Otherwise `answer`, if a column looks like the expected one.
     """
-    used = [column_name(name) for name in (*names_in(prompt), *names_in(system), *columns.images)]
-    free = [name for name in columns.cells if not _overlaps(name, used)]
-    plain = [name for name in free if name in columns.names]
-    expected = _first_of(_EXPECTED, free)
-    wording = _wording(columns, prompt, system)
-    fields = _matched(_keys_of(replies), plain) or _asked_for(wording, plain)
-    if not fields and expected:  # It may hold a whole JSON object.
-        inside = (name for name in columns.inside(expected) if name in plain)
-        fields = {name.removeprefix(f"{expected}."): name for name in inside}
-    if fields:
+    if fields := _fields(columns, prompt, system, replies):
         listed = (key if column_name(key) == x else f"{key}={x}" for key, x in fields.items())
         return CaseAnswers(prompt, FIELDS, ", ".join(listed))
-    others = [name for name in plain if name not in _ROW_LABELS]
-    if column := expected or (others[0] if len(others) == 1 else None):
+    free = _not_sent(columns, prompt, system)
+    others = [name for name in free if name in columns.names and name not in _ROW_LABELS]
+    if column := _first_of(_EXPECTED, free) or (others[0] if len(others) == 1 else None):
         return CaseAnswers(prompt, ANSWER, column)
     return CaseAnswers(prompt, NO_RULE, "")
+
+
+def _fields(columns: Columns, prompt: str, system: str, replies: Iterable[str]) -> dict[str, str]:
+    """The keys that a reply should have, each with the column of its expected value."""
+    free = _not_sent(columns, prompt, system)
+    plain = [name for name in free if name in columns.names]
+    wording = _wording(columns, prompt, system)
+    fields = _matched(_keys_of(replies), plain) or _asked_for(wording, plain)
+    if not fields and (expected := _first_of(_EXPECTED, free)):  # It may hold a whole JSON object.
+        inside = (name for name in columns.inside(expected) if name in plain)
+        fields = {name.removeprefix(f"{expected}."): name for name in inside}
+    return fields
+
+
+def _not_sent(columns: Columns, prompt: str, system: str) -> list[str]:
+    used = [column_name(name) for name in (*names_in(prompt), *names_in(system), *columns.images)]
+    return [name for name in columns.cells if not _overlaps(name, used)]
 
 
 def _asks_for_json(text: str) -> bool:

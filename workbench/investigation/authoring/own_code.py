@@ -4,7 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from workbench.common.errors import InputError
@@ -19,6 +19,7 @@ USUAL_MAX_RUN_USD = "0.05"
 _INTERPRETER = ".venv/bin/python"
 # A quoted text, which is left alone, or a word that may be a relative path.
 _WORD = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)([\w.][\w./-]*)(?![^\s;|&)])""")
+_PYTHON_MODULE = re.compile(r"\bpython[\d.]*\s+(?:-\w\s+)*?-m\s+(\w+(?:\.\w+)*)")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,14 @@ class OwnCode:
                 files.append(name)
             return f'"$WORKBENCH_SCENARIO_DIR/{name}"'
 
-        return {"command": _WORD.sub(anchored, self.named), "files": files or None}
+        command = _WORD.sub(anchored, self.named)
+        # Python looks for a module in the folder where it starts.
+        module = _PYTHON_MODULE.search(self.named)
+        if module and (code := _files_of_module(module[1], here)):
+            files += [name_within(folder, file) for file in code]
+            start = PurePosixPath("$WORKBENCH_SCENARIO_DIR", name_within(folder, here))
+            command = f'export PYTHONPATH="{start}${{PYTHONPATH:+:$PYTHONPATH}}"; {command}'
+        return {"command": command, "files": files or None}
 
     def _service(self, here: Path, folder: Path) -> dict[str, Any]:
         body = None if "prompt" in names_in(self.named) else {"prompt": braced("prompt")}
@@ -82,6 +90,13 @@ class OwnCode:
             "reply": self.reply or None,
             "headers_env": headers,
         }
+
+
+def _files_of_module(name: str, here: Path) -> list[Path]:
+    """The code that `python -m` runs from this folder: one file, or a whole package."""
+    top = here / name.partition(".")[0]
+    file = top.with_suffix(".py")
+    return [file] if file.is_file() else sorted(top.rglob("*.py"))
 
 
 def _json_object(typed: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`workbench record`: a program in real use, behind the gateway."""
 
+import errno
 import json
 import random
 import signal
@@ -81,6 +82,24 @@ def test_with_no_scenario_a_program_is_recorded_and_a_call_becomes_a_failing_cas
     measured = project.json("measure", "captured.toml", "--runs", 1)
     assert (measured.json["batch"], measured.arm()["fail"]) == ("B1", 1)
     assert server.received[-1].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_full_disk_loses_no_paid_reply_and_stops_further_calls(project, server, monkeypatch):
+    server.answer = lambda got: says(got, "fine")
+    agent(project, 'sys.exit([ask(x) == "fine" for x in "abc"].count(True))')
+    synced = []
+
+    def fsync(descriptor):
+        synced.append(descriptor)
+        if len(synced) > 1:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("workbench.investigation.record.log_file.os.fsync", fsync)
+    ran = project.run("record", "--scenario", "s.toml", "-o", "calls.jsonl", *PROGRAM)
+    assert (ran.code, len(server.received)) == (2, 2)
+    assert "calls.jsonl cannot be written" in ran.err
+    (logged,) = lines_of(project.root / "calls.jsonl")
+    assert project.json("ledger").json["cost_usd"] == pytest.approx(2 * logged["cost_usd"])
 
 
 def test_both_caps_hold_with_parallel_calls_and_the_notebook_keeps_the_cost(project, server):

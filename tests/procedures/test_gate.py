@@ -118,6 +118,18 @@ def test_a_dearer_model_is_not_charged_at_the_old_price(project):
     assert (price.input, price.output) == (2.5, 1000)
 
 
+def test_a_change_cannot_lower_the_prices_of_a_further_provider(project):
+    keys = 'runner = "command"\ncommand = "true"\n[gateway.providers.other]\nrunner = "openai"\n'
+    keys += f'base_url_env = "OTHER_URL"\nembedding_price = 7\n{PRICE}'
+    repository = Repository(project, files={"s.toml": f"{keys}\n{CASES}"})
+    repository.edit("output = 1000", "output = 1")
+    repository.edit("embedding_price = 7", "embedding_price = 0.1")
+    other = (
+        against_main(project.root / "s.toml").arms["proposed"].settings.gateway.providers["other"]
+    )
+    assert (other.price.output, other.embedding_price) == (1000, 7)
+
+
 def test_a_change_that_takes_the_price_to_an_unlisted_model_is_pointed_out(project):
     repository = Repository(project)
     repository.edit('model = "m"', 'model = "bigger"')

@@ -24,7 +24,9 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         count(len(design.arms), "cell" if design.grid else "arm"),
         count(len(design.cases), "case"),
     ]
-    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,} (ungraded runs are extra)"
+    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,}"
+    if not design.measures:  # Towards `min_pass`, every run counts.
+        runs += " (ungraded runs are extra)"
     rows = [
         ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),

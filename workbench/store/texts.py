@@ -64,27 +64,34 @@ class SharedWriter:
         self._store, self._hide, self._common = store, hide, common
         self._kept: dict[str, str] = {}  # From the digest before masking to the one after.
         self._links: set[str] = set()
+        # By key, the latest list: its JSON without the closing bracket, its length, its last link.
+        self._latest: dict[str, tuple[str, int, str]] = {}
 
     def write(self, value: Json) -> str:
         """Stores the long parts, and returns the short JSON that `SharedReader` reads back."""
         packed = {}
         for key, each in value.items():
             if isinstance(each, list):
-                packed[key] = {"last": self._chain(each)}
+                packed[key] = {"last": self._chain(key, each)}
             elif len(json.dumps(each)) > LONG:
                 packed[key] = {"text": self._keep(each)}
             else:
                 packed[key] = {"value": self._hide(each)}
         return json.dumps(packed)
 
-    def _chain(self, items: list[Any]) -> str:
-        last = ""
-        for item in items:
+    def _chain(self, key: str, items: list[Any]) -> str:
+        # Most lists go on from the one before, which one comparison of their JSON shows.
+        text = json.dumps(items)
+        start, length, last = self._latest.get(key, ("", 0, ""))
+        if not (text.startswith(start) and text.startswith((",", "]"), len(start))):
+            length, last = 0, ""
+        for item in items[length:]:
             link = f"{last} {self._keep(item)}"
             if link not in self._links:
                 keep(self._store, link)
                 self._links.add(link)
             last = digest_of(link)
+        self._latest[key] = text[:-1], len(items), last
         return last
 
     def _keep(self, value: Any) -> str:

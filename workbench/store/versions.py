@@ -22,7 +22,7 @@ class CaseBasis:
 class ArmVersion:
     digest: str  # Of all that shapes its replies, whatever the rows.
     settings: dict[str, str]  # Its keys, in words.
-    prompts: dict[str, str]  # By what each is for, the digest under which `texts` keeps it.
+    prompts: dict[str, str]  # By what each is for, its digest in `texts`, where it is JSON.
     prompt_files: list[str]
     sources: list[str]  # Every file that its settings and prompts were read from.
     cases: dict[str, CaseBasis]  # By their names in the scenario file.

@@ -3,6 +3,7 @@
 A fingerprint mixes the three, so it cannot say whether two scores may be compared.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -37,10 +38,12 @@ def version_of(
     settings = arm.settings.model_dump(exclude_defaults=True, exclude={"folder"})
     layers = (path for path in scenario.sources if path.suffix == ".toml")
     sources = (scenario.file, *layers, *files, *files_of(arm.settings.vars), *arm.settings.paths)
+    # Its requests store this wording too, and so share it.
+    common = [text for case in scenario.written_cases.values() for text in arm.common_texts(case)]
     return ArmVersion(
         digest([sent, prompts, arm.settings.templates, setup.files.scripts.runs, replies]),
         secrets.hide_in(in_words(settings)),
-        {role: texts.keep(store, secrets.hide(text)) for role, text in prompts.items()},
+        {x: texts.keep(store, json.dumps(secrets.hide(prompts[x])), common) for x in prompts},
         names_in(scenario, files),
         names_in(scenario, sources),
         cases,

@@ -1,5 +1,6 @@
 """The difference between two versions of an arm, from the store or else from git."""
 
+import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,8 @@ def stored_difference(store: Store, before: ArmVersion, after: ArmVersion) -> li
 
 def stored_edits(store: Store, before: ArmVersion, after: ArmVersion) -> Edits:
     def prompt(version: ArmVersion, role: str) -> str:
-        return texts.read(store, version.prompts[role]) if role in version.prompts else ""
+        digest = version.prompts.get(role)
+        return json.loads(texts.read(store, digest)) if digest else ""
 
     changed = (role for role in _HEADINGS if before.prompts.get(role) != after.prompts.get(role))
     return {_HEADINGS[role]: (prompt(before, role), prompt(after, role)) for role in changed}

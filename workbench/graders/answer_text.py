@@ -1,7 +1,19 @@
-"""Reads the one answer that a reply gives. docs/reference/graders.md lists the rules.
+"""Reads the one answer that a reply gives.
 
 The expected answer decides only what to look for: a number, a letter, a label or other text. It
-never decides between two things that were found.
+never decides between two things that were found. These rules do, in order:
+
+1. What the reply denies is set aside: `not 5`, `B is wrong`, `more than 5`. So is a term of a sum.
+2. Alternatives are never one answer: `A or B`, `5-6`, or B with option C's words.
+3. A stated answer wins: `the answer is`, `Answer:`. A final one, such as `####`, wins over those.
+4. Otherwise asides are left out, unless they correct the answer. Then an answer alone at the start
+   wins: `B. Rome is…`, `Queue: billing`.
+5. Under 3 and 4, a second answer leaves no clear one: another statement, a list, `Actually, …`, or
+   working that ends in another number.
+6. Otherwise a letter or label must be the only one named, leaving out what follows `because`. One
+   that is named in a refusal, or in a sentence that was cut short, is no answer.
+7. Otherwise a number comes from the last sentence that has one. Among several, it is the only bold
+   one, or the result (after `=` or `is`), or else the only one that is not in the question.
 """
 
 import re

@@ -6,10 +6,13 @@ They are kept here because several tables inherit one field, and it means someth
 _EXPERIMENT = {
     "format": "The version of this file's format.",
     "id": "The name that spending is counted under. By default it is the file's path.",
-    "extends": "A scenario whose keys this one inherits. Tables merge, and lists are replaced.",
+    "extends": "A scenario whose keys this one inherits. Tables merge, and lists are replaced. A "
+    "key under an arm overrides the same key at the top of either file.",
     "baseline": "The keys of the arm that you have today. They override those at the top.",
     "proposed": "The keys of the arm with your change. They override those at the top.",
-    "grid": "Lists of values for arm keys, or of tables of them. `measure` runs every combination.",
+    "grid": "Lists of values for arm keys, or of tables of them. `measure` runs every "
+    "combination. Unless rows are held back, a later test of one cell counts the other cells as "
+    "tries.",
     "improve": "A model that reads failures and writes fixes for `improve`. It inherits no key.",
     "case": "What gets a verdict: one input or a dataset, with its graders.",
     "budget_usd": "The most that this scenario may ever spend, in dollars.",
@@ -28,7 +31,8 @@ _EXPERIMENT = {
 _MARGINS = {
     "min_effect": "The smallest gain worth finding: by default 0.3 (30 points), or 0.1 on rows.",
     "max_drop": "The drop that a regression case must rule out: by default 0.5, or 0.1 on rows.",
-    "defect_rate": "The rarest defect to look for, such as 0.05. A rarer one takes more runs.",
+    "defect_rate": "The rarest defect to look for, such as 0.05. A rarer one takes more runs. "
+    "Earlier clean runs still count, and `runs` rises to fit.",
 }
 _MODEL = {
     "model": "The model's name.",
@@ -82,19 +86,28 @@ _CASE = {
     "vars": "Values for each {{name}}. They override the arm's.",
     "turns": "The messages that come before the prompt.",
     "follow_ups": "Further user messages, each sent after the model's reply.",
-    "images": 'Images sent with the last user message. "{{photo}}" takes one from each row.',
+    "images": 'Images sent with the last user message. "{{photo}}" takes one from each row. A '
+    "path starts from the folder of the rows, or else of the scenario, and may be built, as in "
+    '"scans/{{id}}.png". A cell may hold a list.',
     "fixture": "A folder that is copied afresh for each run, in place of the arm's.",
-    "artifact": "A text file in the run's folder, graded in place of the reply.",
+    "artifact": "A text file in the run's folder, graded in place of the reply. It gives no "
+    "signal if it is missing, blank, or never written by the run. It fails if it is not UTF-8.",
     "cases_file": "A file of rows, as for `dataset`, but each row gets its own verdict.",
-    "dataset": "A CSV, TSV, .xlsx or JSON file of rows with one verdict. Columns become variables.",
-    "sheet": "Which sheet of a workbook holds the rows.",
+    "dataset": "A CSV, TSV, .xlsx or JSON file of rows with one verdict. Columns become "
+    "variables. A title above the header and blank rows are skipped, and a JSON null is empty.",
+    "sheet": "Which sheet of a workbook holds the rows. A formula gives its saved result, a date "
+    "is read as 2025-03-31, and a merged cell counts in each of its rows. Only a percentage or a "
+    "code such as 00501 keeps its form.",
     "rows_key": 'Which list inside a JSON file holds the rows, such as "data.test".',
     "columns": "The names of the columns, for a file with no header.",
     "where": 'Keeps only some rows, as in { channel = "chat" }.',
-    "hold_back": "The share of rows that is run but never shown, and so can confirm a fix.",
+    "hold_back": "The share of rows that is run but never shown, and so can confirm a fix. The "
+    "app sets it for a new case of 200 rows or more.",
     "cluster": "A column. Rows with the same value count as one, and are held back together.",
     "metric": "Judges the case by this number, in place of a pass rate.",
-    "min_pass": "The pass rate that `measure` requires, such as 0.9. It stops at met or missed.",
+    "min_pass": "The pass rate that `measure` requires, such as 0.9. It stops at met or missed. "
+    "By default there is room for 400 runs at 0.9, and 4,300 at 0.99. Stored replies are all "
+    "graded, and their exact rate decides.",
     "wants_refusal": "Grades a reply that the provider marks as a refusal.",
     "recording": "A file of an agent's steps to replay, as `capture` writes it.",
     "live_from": "The first step that goes to the model, and is not answered from `recording`.",
@@ -115,19 +128,27 @@ _GRADER = {
     **{key: f"For a judge. {text}" for key, text in _RUNNER.items()},
     "runner": "For a judge: what runs its model. It inherits nothing from the arms.",
     "name": "What this grader's failures are counted under.",
-    "field": 'Grades one part of a JSON reply, given by a path such as "plan.status".',
+    "field": 'Grades one part of a JSON reply, given by a path such as "plan.status". A missing '
+    "field fails. A string that holds JSON is parsed only with `is_json`.",
     "extract_json": "Grades the last JSON object or array among other text.",
     "split": "Makes a list of each expected value, by cutting it at this text.",
     "expected_pattern": "A pattern whose group takes the part of each expected value that counts.",
     "weight": "This grader's weight in a run's score.",
-    "should_pass": "Files or globs of example replies that this grader must pass.",
+    "should_pass": "Files or globs of example replies that this grader must pass. Each is graded "
+    "as a reply to the first case that uses the grader, unless NAME.input.txt or NAME.vars.toml "
+    "lies beside it. The latter may list `images`.",
     "should_fail": "Files or globs of example replies that this grader must fail.",
-    "answer": "Passes if the reply gives this number, choice, label or text, however it is worded.",
-    "choices": "The possible labels of an `answer`. By default, the expected column's values.",
+    "answer": "Passes if the reply gives this number, choice, label or text, however it is "
+    "worded. An expected value that ends in a line such as `#### 18` stands for what that line "
+    "holds.",
+    "choices": "The possible labels of an `answer`. By default, the expected column's values. Yes "
+    "and no, and true and false, are always labels.",
     "tolerance": "How far a number may be from the expected one, for `answer` and `fields`.",
-    "day_first": "Whether an expected date such as 04/03/2025 starts with its day.",
+    "day_first": "Whether an expected date such as 04/03/2025 starts with its day. By default, "
+    "the other dates in the file decide.",
     "fields": "Compares fields of a JSON reply by value: a list of names that are also columns, "
-    'or a table such as { total = "{{amount}}" }.',
+    'or a table such as { total = "{{amount}}" }. An amount may be written as 44,00 € or ($7.50), '
+    "and 12.5% accepts 12.5 or 0.125. Texts are compared as by `answer`, and objects key by key.",
     "equals": "Passes if the reply is this text, apart from white space at its ends.",
     "contains": "Passes if each of these texts is in the reply.",
     "not_contains": "Passes if none of these texts is in the reply.",
@@ -137,9 +158,11 @@ _GRADER = {
     "max_length": "The most characters that the reply may have.",
     "at_least": "The fewest times that `contains`, `matches` or `calls` must be found.",
     "at_most": "The most times that `contains`, `matches` or `calls` may be found.",
-    "ignore_case": "Makes a text rule ignore letter case.",
+    "ignore_case": "Makes a text rule ignore letter case. Unicode spellings of one character, and "
+    "straight and curly apostrophes, always match.",
     "is_json": "Passes if the reply is JSON.",
-    "json_schema": "Passes if the reply fits this JSON Schema, given as a file or a table.",
+    "json_schema": "Passes if the reply fits this JSON Schema, given as a file or a table. The "
+    "default draft is 2020-12. `format` is not checked, and a `$ref` must stay inside the schema.",
     "json": "Assertions on a JSON reply that must all hold, such as 'clips.length >= 1'.",
     "calls": "Passes if these tools were called in this order, with any others between.",
     "not_calls": "Passes if none of these tools was called.",
@@ -199,7 +222,9 @@ DESCRIPTIONS = {
         "id": "The call's id, which its result gives as `tool_call_id`.",
         "name": "The tool that was called.",
         "arguments": "The arguments that it was called with.",
-        "extra": "A provider's own fields for this call, such as a signature.",
+        "extra": "A provider's own fields for this call, such as a signature. Gemini needs "
+        "`extra_content.google.thought_signature`, and Anthropic the `thinking_blocks` between "
+        "two calls.",
     },
     "TurnSpec": {
         "role": "Who sent the message.",
@@ -207,6 +232,8 @@ DESCRIPTIONS = {
         "content_file": "A file that holds the message's text.",
         "tool_calls": "The tools that the assistant called.",
         "tool_call_id": "In a tool's message, the `id` of the call that it answers.",
-        "extra": "A provider's own fields for this message, such as `thinking_blocks`.",
+        "extra": "A provider's own fields for this message, such as `thinking_blocks`. The "
+        "Responses API has `reasoning_items` and `phase`, DeepSeek `reasoning_content`, and "
+        "OpenRouter `reasoning_details`.",
     },
 }

@@ -49,7 +49,7 @@ def test_a_fix_is_screened_guarded_confirmed_adopted_and_counted_as_a_try(projec
     prompts = trying(project, long="FIX, at length.", fix="FIX now", curt="Be CURT.", bad="BREAK")
     plan = project.json("plan", file, *prompts).json
     assert plan["rows_shown"] + plan["rows_held_back"] == 45
-    assert (plan["most_runs"], plan["try_number"], server.received) == (285, 1, [])
+    assert (plan["runs"], plan["try_number"], server.received) == (285, 1, [])
 
     ran = project.json("improve", file, *prompts)
     found = ran.json
@@ -70,6 +70,7 @@ def test_a_fix_is_screened_guarded_confirmed_adopted_and_counted_as_a_try(projec
     assert [each.code for each in said] == [0] * len(views)
     assert not [row for row in held_back for each in said if f"Ticket {row}." in each.out]
     assert "+ FIX now" in said[1].out
+    assert "| long.md |" in said[2].out
     assert "search" in project.run("regrade", file, "--batch", "B1").err
     assert "has ended with H1" in project.run("resume", "B1").err
 
@@ -109,7 +110,7 @@ def test_no_held_back_row_reaches_a_proposer_or_a_candidate(project, server):
     writer = f'[improve]\nmodel = "writer"\nbase_url = "{server.url}"\n'
     file = project.scenario(writer, DATASET + "hold_back = 0.6")
     found = project.json("improve", file, "--runs", 200).json
-    assert found["confirmed"]
+    assert found["confirmed"], found
     assert "A rule helps" in [each["claim"] for each in found["candidates"]]
     (asked,) = (rows_in(x) for x in server.received if x.body["model"] == "writer")
     runs = [rows_in(x) for x in server.received if x.body["model"] != "writer"]
@@ -165,6 +166,9 @@ def test_a_search_goes_on_from_either_stage_and_says_whom_it_speaks_for(project,
     assert project.run("measure", file).code == 0
     screening = project.json("improve", file, *trying(project, good="FIX"))
     assert (screening.code, screening.json["cases"]) == (3, [])
+    project.scenario("concurrency = 1", cases + "hold_back = 0.8", fix=True)
+    assert "holds back other rows" in project.run("resume").err
+    project.scenario("concurrency = 1", cases, fix=True)
     confirming = project.json("resume")
     assert (confirming.json["stop"], confirming.json["hypothesis"]) == ("errors", None)
     done = project.json("resume")

@@ -111,13 +111,16 @@ class Screening:
         runs = left // self._rounds_in(left)
         return min(max(runs // _RUNS_A_CANDIDATE, _FEWEST_CANDIDATES), _MOST_CANDIDATES)
 
-    def enter(self, sizes: Mapping[ArmName, ArmSize], left: int) -> None:
-        """Begins a round with these candidates. With none, the screening is over."""
+    def enter(self, sizes: Mapping[ArmName, ArmSize], left: int, *, given: bool = False) -> None:
+        """Begins a round with these candidates. With none, the screening is over.
+
+        Unless they were `given`, they were made from the rows so far, and so are run on others.
+        """
         if not sizes:
             self.phase = "over"
             return
         self.kept_for_later = left - left // self._rounds_in(left)
-        self.start = self.reach = self.reach if self.round else 0
+        self.start = self.reach = 0 if given else self.reach
         self.round += 1
         self.sizes |= sizes
         self.phase, self.racing, self.outrun = "racing", list(sizes), False
@@ -168,7 +171,9 @@ class Screening:
         if not is_last and left - self.kept_for_later >= _FEWEST_PLACES * len(self.racing) / 2:
             best, half = self.racing[0], math.ceil(len(self.racing) / 2)
             for number, arm in enumerate(list(self.racing)):
-                if number >= half or Advantage.of(passed[best], passed[arm]).errors > _CLEAR:
+                # None that is level with the best is dropped, as a few easy rows make many so.
+                is_behind = number >= half and scores[arm] < scores[best]
+                if is_behind or Advantage.of(passed[best], passed[arm]).errors > _CLEAR:
                     self.drop(arm, "behind")
             self.outrun |= self.leader == BASELINE and scores[self.racing[-1]] > scores[BASELINE]
             if self.racing[1:] or leads[best].errors <= _CLEAR:

@@ -284,7 +284,9 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
         said = f"{change} of {size} or more is ruled out {where}"
     elif rows and rows.speaks_for == "new_inputs":
         unseen = count(rows.rows_seen, "row")
-        said = f"{shown} {where}, confirmed on {unseen} that you were never shown"
+        # A search's own proposals cannot be fitted to rows, whoever else has seen them.
+        by_whom = "the search never saw" if case.design.holds_for else "you were never shown"
+        said = f"{shown} {where}, confirmed on {unseen} that {by_whom}"
     else:
         said = f"{shown} {where}, more than chance explains"
     if facts := [*facts, *_rows_set_apart(case)]:

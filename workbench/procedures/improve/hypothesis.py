@@ -29,5 +29,6 @@ def keep_leader(
     mark = mark_for(searched.root)
     files = NewFiles(free_path(folder, f"improve {batch.name}", ".toml", mark), mark=mark)
     keys[PROPOSED] = leader.change.as_table(searched.arms[BASELINE], files, files.file.stem)
-    with files.saved(keys, f"The leader of the search {batch.name}.") as made:
+    copied = f" It has its own copy of the cases of {searched.file.name}." * ("case" in keys)
+    with files.saved(keys, f"The leader of the search {batch.name}.{copied}") as made:
         return add_hypothesis(leader.claim, made), made

@@ -83,11 +83,11 @@ class SearchOutlook:
         rows = f"{count(self.shown, 'shown row')} of `{self.case}`"
         there, then = f"on {rows}", f"on {count(self.held_back, 'held-back row')}"
         if not self.shown:
-            there, then = f"on `{self.case}`", "on that input, and for that input only"
+            there, then = f"on `{self.case}`", "on fresh runs, for that input only"
         cost = f", about {usd(self.cost, self.notional)}" if self.cost else ""
         said = [
-            f"The search has {count(self.runs, 'run')}{cost}: at most {self.to_screen:,} to screen "
-            f"fixes {there}, and the rest to confirm one in fresh runs {then}.",
+            f"The search plans {count(self.runs, 'run')}{cost}: up to {self.to_screen:,} to screen "
+            f"fixes {there}, and the rest to confirm one {then}.",
             f"That shows a gain of about {points(self.gain)} or more 8 times in 10."
             if self.gain
             else "That is too few to show any gain reliably.",
@@ -103,7 +103,7 @@ class SearchOutlook:
             "case": self.case,
             "rows_shown": self.shown,
             "rows_held_back": self.held_back,
-            "most_runs": self.runs,
+            "runs": self.runs,
             "screening_runs": self.to_screen,
             "confirming_pairs": self.pairs,
             "smallest_gain": self.gain,

@@ -162,6 +162,14 @@ class Improve(Procedure):
         hypothesis = batch.read("details", SearchDetails).hypothesis
         if hypothesis and not batch.unfinished:
             raise InputError(f"{batch.name} has ended with {hypothesis}. Test that.")
+        target = target_in(batch.design)
+        rows = scenario.inputs_of.get(target.name, [])
+        held_back = [number for number, row in enumerate(rows) if row.held_back]
+        if target.units and rows and held_back != list(target.units.held_back):
+            raise scenario.error(
+                f"it now holds back other rows than when {batch.name} began, so the search may "
+                "have seen them. Undo that, or start a new search."
+            )
 
     def check_regradable(self, batch: Batch) -> None:
         raise InputError(

@@ -99,12 +99,15 @@ class ImproveResult(BatchResult):
             return f"Not confirmed: {best} is only a lead, since {test.grounds()}. Tried {spent}."
         if self.conclusion.voided_by:
             return f"Not confirmed: {test.grounds()}. Tried {spent}."
-        return f"Nothing helped: {best} led the screening, but {test.grounds()}. Tried {spent}."
+        outcome = "Nothing helped" if test.status == "eliminated" else "Nothing was shown to help"
+        return f"{outcome}: {best} led the screening, but {test.grounds()}. Tried {spent}."
 
     def _why_no_leader(self, spent: str) -> str:
         passes, graded = self.screened(BASELINE).count
         if self.details.candidates:
-            return f"Nothing helped: none did better than the baseline, and no harm. Tried {spent}."
+            harmed = "harms" in self.details.screening.fates.values()
+            but = " without harming a regression case" if harmed else ""
+            return f"Nothing helped: no candidate beat the baseline{but}. Tried {spent}."
         if passes == graded:
             return f"Nothing to mend: the baseline passed all of {count(graded, 'run')}."
         return (

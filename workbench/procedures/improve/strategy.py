@@ -276,7 +276,7 @@ class Screener(Strategy):
                 worst = self._slot(_Seat(False, candidate.name, 0)).worst
                 sizes[candidate.name] = float(worst), int(self._length(candidate.name))
         screening.racing = list(sizes)  # They may be dearer, and so leave fewer runs.
-        screening.enter(sizes, self._runs_left)
+        screening.enter(sizes, self._runs_left, given=bool(self._given))
 
     def _reason_not_to_begin(self) -> tuple[Stop, str] | None:
         if self._screening.round:

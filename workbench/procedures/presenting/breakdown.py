@@ -225,7 +225,8 @@ class _Page:
             yield from self._rows_to_read()
         yield from self._slices()
         yield from self._answers()
-        if self._breakdown.repeated and not (self._breakdown.case.is_total or self._metric):
+        is_listed = self._rows.rows and not (self._breakdown.case.is_total or self._metric)
+        if self._breakdown.repeated and is_listed:
             yield from self._repeats()
 
     def _leave_out(self, number: int, noun: str, rest: str = "") -> None:

@@ -22,7 +22,7 @@ from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
 from workbench.procedures.presenting.presenter import Scoreboard
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import STOPPED
-from workbench.procedures.table import read_result, runs_as_written
+from workbench.procedures.table import presenter_of, read_result, runs_as_written
 from workbench.report.labels import labelled_lines
 from workbench.report.standings import (
     adoption_lines,
@@ -69,6 +69,7 @@ def _hypothesis_parts(store: Store, standing: Standing) -> Iterator[DocumentPart
         conclusion = conclusion_of(finding, standing.alpha)
         yield from _figures(store, finding.batch, conclusion, result)
         remarks.insert(0, f"{finding.batch}: {finding.why_stopped}")
+    yield from _arms_side_by_side(store, result) if result else ()
     if len(standing.attempts) > 1:
         remarks += attempt_lines(standing)
     spent = f"{standing.hypothesis.scenario}: {count(spend.runs, 'run')}, {spend}."
@@ -83,6 +84,12 @@ def _hypothesis_parts(store: Store, standing: Standing) -> Iterator[DocumentPart
         yield f"Note: {note.text}" + (f" (run {note.run})" if note.run else "")
         if note.quote:
             yield quoted(note.quote, _REPLY_CHARS)
+
+
+def _arms_side_by_side(store: Store, result: BatchResult) -> Iterator[DocumentPart]:
+    """The other arms that a batch ran, such as the candidates of a search."""
+    if table := presenter_of(result, store).table():
+        yield from (rated_rows(table, with_notes=True), Toned(table.caption, "quiet"))
 
 
 def _difference(standing: Standing) -> list[Line]:
@@ -122,6 +129,8 @@ def of_batch(store: Store, finding: Finding, batch: int | None, *, is_stale: boo
         result = read_result(store, batch) if batch else None
         parts += _figures(store, finding.batch, conclusion, result)
         remarks[:0] = labelled_lines(read_labelled(store, batch)) if batch else []
+    elif batch:
+        parts += _arms_side_by_side(store, read_result(store, batch))
     parts += [Toned(line, "quiet") for line in remarks]
     parts += usage_parts(result) if result else []
     marks = {

@@ -171,7 +171,9 @@ def _pooled(samples: Samples) -> dict[str, dict[str, Count]]:
 
 def tested_by(batch: Batch, notebook: Notebook, root: Path) -> Hypothesis | None:
     """The hypothesis that a batch tested. Another branch may use the same id for another one."""
-    if recorded := notebook.finding_of.get(batch.uid):
+    recorded = notebook.finding_of.get(batch.uid)
+    # A search that was stopped is recorded before it has a hypothesis.
+    if recorded and (recorded.hypothesis or not batch.hypothesis):
         return notebook.by_id.get(recorded.hypothesis or "")
     named = notebook.by_id.get(batch.hypothesis or "")
     if batch.claim is None:  # It tested none, or is from a store of format 1.

@@ -59,6 +59,19 @@ def test_no_column_of_replies_is_a_lead(project):
     assert {lead["column"] for lead in leads} - {None} == {"shift"}
 
 
+def test_the_baseline_beside_a_grid_can_be_calibrated_and_replaced_by_a_cell(project):
+    grid = '[grid]\ncolumn = ["a", "b"]\n'
+    project.write("notebook.toml", "")
+    file = write(project, 'runner = "stored"\n' + grid, rows=12)
+    assert "only its [grid] leads to stored replies" in project.run("calibrate", file).err
+    write(project, STORED + grid, rows=12)
+    file.write_text(file.read_text().replace("target", "regression"))
+    assert project.json("measure", file).json["choice"] == "b"
+    assert project.json("calibrate", file).counts() == [0, 11, 1, 0]
+    assert project.run("adopt", "B1", "--yes").code == 0
+    assert project.json("calibrate", file).counts() == [12, 0, 0, 0]
+
+
 def test_a_live_arm_is_tested_against_a_stored_baseline(project, server):
     project.write("t.md", "Answer {{ticket}}")
     live = f'runner = "openai"\nmodel = "m"\nbase_url = "{server.url}"\ntemplate = "t.md"\n'

@@ -16,11 +16,11 @@ from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
-from workbench.evidence.design import ArmName, Kind, Metric
+from workbench.evidence.design import BASELINE, ArmName, Kind, Metric
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.chat import looks_like_a_chat, turns_in
 from workbench.scenario.schema import Experiment, ImproveKeys
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import Settings, StoredSettings
 from workbench.scenario.templates.filling import (
     PLACEHOLDER,
     TemplateError,
@@ -379,10 +379,16 @@ class Scenario:
         return replace(self, arms={name: cell.arm for name, cell in self.grid.items()})
 
     def without_grid(self) -> "Scenario":
-        """With only its baseline. Raises InputError if that leaves a case with no input."""
+        """With only its baseline. Raises InputError if that could not run alone."""
         if not self.grid:
             return self
-        lacks_template = any(arm.template is None for arm in self.arms.values())
+        baseline = self.arms[BASELINE]
+        if isinstance(baseline.settings, StoredSettings) and not baseline.replies:
+            raise self.error(
+                "only its [grid] leads to stored replies. Give the `column` and any `file` of one "
+                "cell at the top of the file."
+            )
+        lacks_template = baseline.template is None and not baseline.usual_prompt
         if lacks_template and not all(x.ends_in_an_input for x in self.written_cases.values()):
             raise self.error("only its [grid] gives a `template`. Add one at the top of the file.")
         return replace(self, grid={})

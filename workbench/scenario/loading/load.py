@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -140,7 +141,11 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     if not baseline:
         return scenario
     grid = {name: Cell(x.values, x.keys, scenario.arms[name]) for name, x in cells.items()}
-    return replace(scenario, arms={BASELINE: baseline}, grid=grid)
+    baseline = _with_usual_prompt(baseline, settings, lacking) if lacking else baseline
+    scenario = replace(scenario, arms={BASELINE: baseline}, grid=grid)
+    with suppress(InputError):  # Perhaps only the cells say where the replies are.
+        scenario = with_stored_replies(scenario)
+    return scenario
 
 
 def _refuse_other_tools(path: Path) -> None:

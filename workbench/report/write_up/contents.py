@@ -42,10 +42,11 @@ def write_up(whole: Investigation, names: Sequence[str] = ()) -> list[DocumentPa
     """The report on the hypotheses and batches with these names, or else on everything."""
     chosen = limited_to(whole, names)
     with closing(Store(whole.root, create=False)) as store:
-        findings, races = _findings(store, chosen), _races(store, chosen)
+        findings, races = _findings(store, chosen, are_named=bool(names)), _races(store, chosen)
         subjects = subjects_of(chosen, findings)
         parts: list[DocumentPart] = [*_left_out(store, whole, subjects, races)] if names else []
-        parts += decisions(subjects, races)
+        if subjects or not findings:  # A blame, gate or calibration has evidence and no decision.
+            parts += decisions(subjects, races)
         for subject in subjects:
             parts += frontier_parts(subject, f": {name_of(subject)}" * (len(subjects) > 1))
         parts += _evidence(store, chosen, subjects, findings, races)
@@ -54,13 +55,18 @@ def write_up(whole: Investigation, names: Sequence[str] = ()) -> list[DocumentPa
         return [*parts, *_ledger(store, whole)]
 
 
-def _findings(store: Store, investigation: Investigation) -> list[Finding]:
-    """Oldest first. With no notebook, only the store has the measurements."""
+def _findings(
+    store: Store, investigation: Investigation, *, are_named: bool = False
+) -> list[Finding]:
+    """Oldest first. Only the store has a gate's, or any at all if there is no notebook.
+
+    Of those, it gives the ones that were asked for by name, and else the measurements.
+    """
     book = investigation.notebook
     findings = book.findings
     for batch in investigation.batches:
         unrecorded = batch.uid not in book.finding_of and batch.has_runs and not batch.alive
-        if unrecorded and not batch.hypothesis and runs_as_written(batch.command):
+        if unrecorded and not batch.hypothesis and (are_named or runs_as_written(batch.command)):
             finding = finding_with_versions(store, read_result(store, batch.id))
             ended = datetime.fromtimestamp(batch.ended or batch.created).astimezone()
             findings.append(

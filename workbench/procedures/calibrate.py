@@ -209,6 +209,8 @@ class _Calibrator(Sampler):
                 continue
             if case.metric or (case.rows and tally.outcomes["pass"]):
                 continue  # Its verdict weighs every row or value, so some may fail or flicker.
+            if case.rows and tally.outcomes.total() < self._design.runs_for(case):
+                continue  # The rows that have not run yet may pass.
             if tally.outcomes["pass"]:
                 said = f"`{case.name}` flickers ({rate(tally)}), so it can raise false alarms."
                 problems.append(Problem("flickers", case.name, said))

@@ -54,11 +54,6 @@ class Grade:
         return min((check.outcome for check in self.checks), key=_WORST_FIRST.index)
 
     @property
-    def each_check(self) -> list[Check]:
-        """Its checks, with each field in place of the grader that has it."""
-        return [part for check in self.checks for part in check.parts or [check]]
-
-    @property
     def had_no_grader(self) -> bool:
         return self.checks == [NO_GRADER]
 

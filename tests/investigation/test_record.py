@@ -84,6 +84,22 @@ def test_with_no_scenario_a_program_is_recorded_and_a_call_becomes_a_failing_cas
     assert server.received[-1].headers["authorization"] == f"Bearer {KEY}"
 
 
+def test_a_key_in_the_providers_address_is_sent_but_never_written(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}?api-version=7&code=hush")
+    server.answer = lambda got: says(got, "fine")
+    body = {
+        "model": "gpt-4o-mini",
+        "max_tokens": 9,
+        "messages": [{"role": "user", "content": "Hi"}],
+    }
+    project.write("agent.py", f"{CLIENT}post({body}).read()")
+    assert project.run("record", "-o", "calls.jsonl", *PROGRAM).code == 0
+    assert "code=hush" in server.received[0].path
+    assert "api-version=7" in lines_of(project.root / "calls.jsonl")[0]["url"]
+    assert not [x for x in project.root.rglob("*") if x.is_file() and b"hush" in x.read_bytes()]
+
+
 def test_a_full_disk_loses_no_paid_reply_and_stops_further_calls(project, server, monkeypatch):
     server.answer = lambda got: says(got, "fine")
     agent(project, 'sys.exit([ask(x) == "fine" for x in "abc"].count(True))')

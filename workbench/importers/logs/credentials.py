@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from workbench.common.secrets import MASK, Secrets
 
@@ -19,12 +20,20 @@ _KNOWN_KEY_SHAPE = re.compile(
 )
 # Shorter values are placeholders, and hiding them in text would garble it.
 _SHORTEST = 8
+KEPT_IN_QUERY = "api-version"  # Any other value in an address's query may be a key.
 
 
 @lru_cache(maxsize=4096)
 def is_credential(name: str) -> bool:
     """Whether a key with this name, such as `api_key`, holds a credential."""
     return bool(_CREDENTIAL_NAME.fullmatch(name))
+
+
+def with_its_query_hidden(url: str) -> str:
+    """An address as it may be written down."""
+    address, mark, query = url.partition("?")
+    pairs = [(name, x if name == KEPT_IN_QUERY else MASK) for name, x in parse_qsl(query)]
+    return address + mark + urlencode(pairs)
 
 
 class Credentials:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from workbench.common.text import one_line
+from workbench.importers.logs.credentials import KEPT_IN_QUERY
 from workbench.importers.logs.messages import SYSTEM_KEYS
 from workbench.importers.logs.record import (
     CallRecord,
@@ -31,7 +32,6 @@ from workbench.wire.table import DIALECTS, apis_of
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#\s]*)(?:\?([^#]*))?")
 _PATHS = {each.path: each for each in DIALECTS.values()}
 _PROVIDERS = re.compile(r"https://api\.(openai|anthropic)\.com(:443)?(/v1)?")
-_KEPT_IN_QUERY = "api-version"
 _ANTHROPIC_KEYS = {"system", "anthropic_version", "stop_sequences"}
 _OF_ANTHROPIC = re.compile(r'"type": "(tool_use|tool_result|image)"|"(input_schema|stop_reason)":')
 _OPENAI_MODEL = re.compile(r"gpt-|o\d")
@@ -113,14 +113,14 @@ def _base_url_of(record: CallRecord, body: Json, lost: list[Loss]) -> str | None
         )
         return None
     query = dict(parse_qsl(found[3] or ""))
-    version = query.pop(_KEPT_IN_QUERY, None) or _version_in([*record.wrappers, body])
+    version = query.pop(KEPT_IN_QUERY, None) or _version_in([*record.wrappers, body])
     if query:
         lost.append(
             Loss(
                 "A part of the URL's query is left out, because it may be a credential.", "address"
             )
         )
-    return f"{base}?{urlencode({_KEPT_IN_QUERY: version})}" if version else base
+    return f"{base}?{urlencode({KEPT_IN_QUERY: version})}" if version else base
 
 
 def _is_for_responses(record: CallRecord, body: Json) -> bool:
@@ -153,7 +153,7 @@ def _is_given_as_a_base(record: CallRecord) -> bool:
 
 def _version_in(holders: list[Json]) -> str | None:
     for holder in holders:
-        version = first(holder | table(holder.get("extra_query")), _KEPT_IN_QUERY, "api_version")
+        version = first(holder | table(holder.get("extra_query")), KEPT_IN_QUERY, "api_version")
         if isinstance(version, str):
             return version
     return None

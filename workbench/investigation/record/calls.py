@@ -13,7 +13,7 @@ from workbench.common.places import NOTEBOOK
 from workbench.common.secrets import Secrets
 from workbench.common.text import os_cause, shown
 from workbench.engine.spender import NoRoom, Spender, Ticket
-from workbench.importers.logs.credentials import Credentials
+from workbench.importers.logs.credentials import Credentials, with_its_query_hidden
 from workbench.investigation.record.conversations import Conversations
 from workbench.investigation.record.log_file import LogFile
 from workbench.runners.base import LimitReached, RunError, Runner, StepRequest
@@ -106,7 +106,7 @@ class LoggedCalls:
         line = {
             "at": datetime.now(UTC).isoformat(),
             "api": asked.api,
-            "url": str(runner.endpoint.url),
+            "url": with_its_query_hidden(str(runner.endpoint.url)),
             "request": credentials.hide_in(asked.body),
         }
         ending = _WithheldEnding(runner.delivery, runner.dialect)

@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.validation import checked
 from workbench.common.variables import ENV_FILE, Variables
+from workbench.importers.logs.credentials import with_its_query_hidden
 from workbench.runners.api.http import url_under
 from workbench.runners.gateway.upstreams import Upstreams
 from workbench.runners.prices import listed
@@ -14,6 +15,7 @@ from workbench.scenario.settings import GatewayKeys, ProviderKeys
 from workbench.store import batches
 from workbench.store.database import Store
 from workbench.wire.model import Json, Usage
+from workbench.wire.providers import Provider
 from workbench.wire.table import PROVIDERS
 
 _OF_ACCESS = {"api_key_env", "auth", "headers", "headers_env", "price"}
@@ -61,12 +63,16 @@ class Reached:
             [
                 {
                     "runner": each.keys.runner,
-                    "url": str(url_under(each.provider, each.keys.base_url)),
+                    "url": _address(each.provider, each.keys.base_url),
                     "keys": _access_keys(each.keys),
                 }
                 for each in upstreams.all
             ]
         )
+
+
+def _address(provider: Provider, base_url: str | None) -> str:
+    return with_its_query_hidden(str(url_under(provider, base_url)))
 
 
 def _access_keys(keys: ProviderKeys) -> Json:
@@ -81,7 +87,7 @@ def keys_to_reach(root: Path, arm: Json) -> Json:
     runner, base_url = arm["runner"], arm["base_url"]
     if runner not in PROVIDERS:
         return {}
-    url = str(url_under(PROVIDERS[runner], base_url))
+    url = _address(PROVIDERS[runner], base_url)
     with closing(Store(root, create=False)) as store:
         for recorder in batches.recorders(store):
             for each in recorder.read("parameters", Reached).providers:

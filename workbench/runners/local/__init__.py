@@ -28,6 +28,8 @@ from workbench.wire.chat import CHAT
 DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
 _SLOTS = 4
+# Arms take turns, and without this the model would read each one's whole prompt for every row.
+_PROMPT_CACHE_MIB = 512
 _LOADING = threading.Lock()
 
 
@@ -98,7 +100,7 @@ def _load(path: Path) -> EmbeddedServer:
     params = xllamacpp.CommonParams()
     params.model.path = str(path)
     params.n_ctx, params.n_parallel, params.kv_unified = _CONTEXT_TOKENS, _SLOTS, True
-    params.cache_ram_mib = params.verbosity = 0
+    params.cache_ram_mib, params.verbosity = _PROMPT_CACHE_MIB, 0
     params.warmup = False
     params.model_alias = {path.stem}  # Or else each reply would name the file's whole path.
     # With every core taken, llama.cpp's threads spin while waiting for each other.

@@ -199,6 +199,8 @@ class StepRequest:
 class Steps(Protocol):
     """How a runner makes a run of several calls. The engine provides it."""
 
+    replayed: int = 0  # How many of its steps a recording has answered.
+
     async def make(self, runner: "Runner", request: Request, asked: StepRequest) -> Step:
         """Has `runner` make one call, which is reserved, settled and stored as a step.
 

@@ -76,6 +76,7 @@ class LoggedCalls:
     """The `Steps` of a program that is recorded."""
 
     spent = ZERO  # It is no run, so it has no cost of its own to report.
+    replayed = 0
 
     def __init__(
         self,

@@ -111,7 +111,8 @@ class ClaudeRunner(GatewayRunner):
             if not call.reply.whole:
                 events.end()
             # The gateway has priced each of its calls, and its own total may be at other prices.
-            if not (call.steps and call.steps.spent):
+            # That total also counts the replayed calls, which cost nothing.
+            if not (call.steps and (call.steps.spent or call.steps.replayed)):
                 cost.settle(call, events, self._pricing)
             # A key can also come from a Console login or from the user's settings.
             if events.key_source != "none":

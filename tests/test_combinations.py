@@ -197,3 +197,21 @@ def test_a_cell_works_or_is_refused_before_spending(project, server, monkeypatch
     else:
         assert passes(regraded.json) == {arm: 1 - x for arm, x in passes(first).items()}
     assert runner.calls == calls
+
+
+def test_the_gate_runs_the_baseline_beside_a_grid(project, monkeypatch):
+    runner = stand_ins.OpenAI(project, monkeypatch)
+    grid(runner)
+    runner.arm("now", *GOOD)
+    repository = Repository(project, as_it_is=True)
+    runner.arm("now", *BAD)
+    ran = repository.gate()
+    assert (ran.code, passes(ran.json)) == (1, {"baseline": 1, "proposed": 0})
+
+
+def test_claude_code_is_not_charged_for_a_run_that_is_all_replayed(project, server, monkeypatch):
+    scenario(stand_ins.Claude(project, monkeypatch), rows=1)
+    project.run("measure", "s.toml", "--runs", 1)
+    replays = project.json("blame", "--run", "R1", "--yes").json
+    assert replays["runs"] > len(server.received) - 1
+    assert project.json("ledger").json["cost_usd"] == float(server.billed)

@@ -129,7 +129,7 @@ def _with_large_files(top: Path, name: Path) -> Side:
     """Loads the scenario. In a copy, it fetches each Git LFS file that turns out to be needed."""
     while True:
         try:
-            side = Side(top, load_scenario(top / name))
+            side = Side(top, load_scenario(top / name).without_grid())
         except LfsPointer as pointer:
             if fetch_large_files(top, [pointer.path]):
                 continue

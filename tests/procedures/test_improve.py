@@ -10,6 +10,7 @@ from tests.support.project import NO_BAD
 from tests.support.server import PRICE, refusal
 from workbench.scenario.loading.load import load_scenario
 
+JUDGE = 'rubric = "Is it kind?", model = "j", base_url = "URL"'
 GUARD = """
 [[case]]
 name = "polite"
@@ -199,11 +200,19 @@ def test_on_one_input_it_confirms_on_fresh_runs(project, server):
         (45, "", DATASET.replace("dataset", "cases_file"), "FIX", "in place of `cases_file`"),
         (45, "", DATASET, "Say {{expected}}", "the expected answer"),
         (45, "", DATASET, "Say {{nothing}}", "a.md cannot be tried"),
+        (
+            45,
+            "",
+            DATASET.replace('equals = "{{expected}}", ignore_case = true', JUDGE),
+            "A",
+            "calibrate",
+        ),
         (45, "params = { seed = 1 }", NO_BAD, "FIX", "would be void"),
     ],
 )
 def test_refusals_come_before_any_run(project, server, rows, keys, cases, prompt, said):
     tickets(project, rows)
-    ran = project.run("improve", project.scenario(keys, cases), *trying(project, a=prompt))
+    file = project.scenario(keys, cases.replace("URL", server.url))
+    ran = project.run("improve", file, *trying(project, a=prompt))
     assert (ran.code, server.received) == (2, [])
     assert said in ran.err

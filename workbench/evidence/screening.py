@@ -37,8 +37,8 @@ _FEWEST_PLACES = 4  # Between two cuts.
 # Leads, in standard errors: one that ends a race early, one that a further change must have to be
 # worth adding to the leader's, and one that marks a candidate as harmful to the regression cases.
 _CLEAR, _WORTH_ADDING, _HARMFUL = 3.0, 0.5, 1.7
-# A confirmation needs no repeats if half of the screening's lead would be this plain without them.
-_PLAIN = 6.0
+# A confirmation needs no repeats if the screening's gain would come to this many without them.
+_PLAIN = 7.0
 # The variance of a pair on one input is at most a half, and a sequential rule takes more pairs.
 _ON_ONE_INPUT = 0.65
 
@@ -62,8 +62,11 @@ class Advantage:
         return (self.won - self.lost) / math.sqrt(self.won + self.lost or 1)
 
     @property
-    def gain(self) -> float:
-        return (self.won - self.lost) / (self.pairs or 1)
+    def least_gain(self) -> float:
+        """Two standard errors under the gain, which a few lucky pairs can make large."""
+        return max(self.won - self.lost - 2 * math.sqrt(self.won + self.lost), 0) / (
+            self.pairs or 1
+        )
 
 
 @dataclass
@@ -84,7 +87,7 @@ class Screening:
     kept_for_later: int = 0  # Runs, for the rounds that follow this one.
     sizes: dict[ArmName, ArmSize] = field(default_factory=dict)
     fates: dict[ArmName, Fate] = field(default_factory=dict)
-    gain: float = 0  # The leaders' leads added up. It is exaggerated, and so is never shown.
+    gain: float = 0  # The leaders' least gains added up. It only sizes the confirmation.
 
     def __post_init__(self) -> None:
         look = min(_LOOK, self.rows) or _LOOK_AT_ONE_INPUT
@@ -199,7 +202,7 @@ class Screening:
     def _end_round(self, passed: PassedAt, left: int) -> None:
         if self.racing:
             winner, *others = self.racing
-            self.gain += Advantage.of(passed[winner], passed[self.leader]).gain
+            self.gain += Advantage.of(passed[winner], passed[self.leader]).least_gain
             self.fates |= dict.fromkeys(others, "behind")
             if self.leader != BASELINE:
                 self.fates[self.leader] = "overtaken"
@@ -241,7 +244,7 @@ def runs_to_confirm(total: int, held_back: int) -> int:
 
 def pairs_to_confirm(runs: int, held_back: int, screened_gain: float = 0) -> int:
     """The size of a confirmation that has so many runs. It is fixed before any of them is made."""
-    is_plain = screened_gain / 2 * math.sqrt(held_back / USUAL_DISAGREEMENT) >= _PLAIN
+    is_plain = screened_gain * math.sqrt(held_back / USUAL_DISAGREEMENT) >= _PLAIN
     return min(runs // 2, held_back if is_plain else _most_pairs(held_back))
 
 

@@ -203,6 +203,25 @@ def test_a_secret_is_masked_as_programs_escape_it(monkeypatch, written):
     assert MARK not in Secrets().hide(f"{written(secret)} {url}")
 
 
+@pytest.mark.parametrize(
+    "echoed",
+    [
+        r"Ab12\/Cd34+Ef56=",  # PHP
+        r"Ab12\\\/Cd34+Ef56=",  # The same, quoted in another error.
+        r"Ab12/Cd34\u002BEf56=",  # .NET
+        r"Ab12/Cd34+Ef56\u003d",  # Gson
+        "Ab12%2fCd34%2bEf56%3d",
+        "Ab12%252FCd34%252BEf56%253D",
+    ],
+)
+def test_a_secret_is_masked_as_other_languages_escape_it(monkeypatch, echoed):
+    monkeypatch.setenv("SHOP", "Bearer Ab12/Cd34+Ef56=")
+    secrets = Secrets(["SHOP"])
+    assert secrets.hide(f"invalid key {echoed}.") == f"invalid key {MASK}."
+    assert secrets.hide(f"invalid key {echoed[:12]}…") == f"invalid key {MASK}"
+    assert secrets.split(f"key {echoed[:12]}") == ("key ", echoed[:12])
+
+
 def test_secrets_are_masked_from_every_env_file_and_in_what_a_person_types(project):
     subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
     project.write(".env", f"ROOT_KEY={MARK}-root\n")

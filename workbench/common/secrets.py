@@ -1,6 +1,7 @@
 """Keeps keys, tokens and passwords out of everything that is stored."""
 
 import copy
+import html
 import json
 import os
 import re
@@ -50,6 +51,9 @@ _NO_SECRET = re.compile(
     r".{,3}|true|false|none|null|empty|unused|dummy|fake|test|local|ollama|(en|dis)abled|required",
     re.IGNORECASE,
 )
+# The signs that Go, Gson and .NET write by their codes, and the case of the digits.
+_ESCAPED_IN_JSON = (("<>&", "x"), ("<>&='", "x"), ("<>&'+`", "X"))
+_KEPT_IN_URLS = "!*'()"  # By JavaScript.
 
 
 def is_secret_name(name: str) -> bool:
@@ -84,6 +88,23 @@ def _secrets_in(value: str, *, is_secret: bool) -> Iterator[str]:
         yield from (*forms_of(value), *re.findall(r"(?m)^\S{16,}$", value))
 
 
+def _spellings(text: str) -> set[str]:
+    """A text as it is, and as common libraries write it in JSON, a URL or HTML."""
+    if re.fullmatch(r"[\w.-]*", text, re.ASCII):
+        return {text}
+    in_json = {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+    in_json |= {
+        each.translate({ord(x): rf"\u{ord(x):04{digits}}" for x in signs})
+        for each in in_json
+        for signs, digits in _ESCAPED_IN_JSON
+    }
+    in_json |= {each.replace("/", r"\/") for each in in_json}
+    raw = os.fsencode(text)
+    in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw), quote(raw, safe=_KEPT_IN_URLS)}
+    in_urls |= {re.sub("%..", lambda code: code[0].lower(), each) for each in in_urls}
+    return {text, repr(text)[1:-1], html.escape(text), *in_json, *in_urls}
+
+
 def _masks_for(name: str, value: str, *, is_secret: bool) -> Iterator[tuple[str, str]]:
     """Each text that would give away a secret in this variable, with what to store in its place."""
     for found in _PART_OF_A_VALUE.finditer(value):
@@ -92,10 +113,8 @@ def _masks_for(name: str, value: str, *, is_secret: bool) -> Iterator[tuple[str,
     if is_secret and len(value) > 1 and not is_distinctive(value):
         yield f"{name}={value}", f"{name}={MASK}"
     for secret in filter(is_distinctive, _secrets_in(value, is_secret=is_secret)):
-        raw = os.fsencode(secret)
-        quoted = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
-        in_urls = (quote(raw), quote(raw, safe=""), quote_plus(raw))
-        for written in (secret, *(each[1:-1] for each in quoted), *in_urls):
+        # A service may quote another's error, or put one address in another, and so escape twice.
+        for written in {twice for once in _spellings(secret) for twice in _spellings(once)}:
             yield written, MASK
         if is_distinctive(secret.lower()):  # As a grader gives the answer that it read.
             yield secret.lower(), MASK

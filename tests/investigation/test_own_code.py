@@ -46,6 +46,14 @@ def test_a_refused_init_leaves_nothing(project, flags, said):
     assert not (project.root / "new").exists()
 
 
+def test_init_keeps_under_the_cap_and_adds_nothing_to_a_scenario(project):
+    project.run("init", "a", "--url", URL, "--max-run-usd", 0, "--budget-usd", 0.25)
+    assert tomllib.loads((project.root / "a/scenario.toml").read_text())["budget_usd"] == 0.25
+    project.write("b/scenario.toml", "")
+    assert project.run("init", "b").code == 0
+    assert not (project.root / "b/prompts").exists()
+
+
 def test_the_set_up_takes_a_services_body_reply_and_key(project):
     project.write("t.csv", "ticket,user\nWhere is it?,u1\nIt broke,u2\n")
     body = '{"q": "{{prompt}}", "user": "{{user}}"}'

@@ -21,11 +21,12 @@ from workbench.store import batches
 from workbench.store.database import Store
 
 SAMPLES = Path(__file__).parents[2] / "samples"
+_USUAL_CAP = Decimal("2.00")
 _FOR_OWN_CODE = """\
 # One experiment. `workbench plan {name}` checks it and spends nothing.
 
 # The most that this scenario may ever spend, over all its batches.
-budget_usd = 2.00
+budget_usd = {cap}
 
 # {about}
 {arm}
@@ -50,7 +51,11 @@ _GATEWAY = """\
 # [gateway]
 # runner = "openai"   # or anthropic"""
 _HINTS = {
-    "python": {"about": "The function gets the prompt, and returns the reply.", "more": _GATEWAY},
+    "python": {
+        "about": "The function gets the prompt, and returns the reply. Its imports are tracked.\n"
+        '# List any prompt file that it reads, as in files = ["prompt.md"].',
+        "more": _GATEWAY,
+    },
     "command": {
         "about": "The program reads the prompt from stdin, and prints the reply. It starts in an\n"
         "# empty folder, so name your files from $WORKBENCH_SCENARIO_DIR.",
@@ -76,17 +81,25 @@ def start_empty(
             file=folder / NOTEBOOK,
         )
     _refuse_to_split_off(folder)
-    files = [_scenario_for(own, folder)] if own else _copy_missing(SAMPLES / "starter", folder)
+    files = [_scenario_for(own, folder, cap)] if own else _starter(folder)
     notebook.create(folder, question, cap)
     return [folder / NOTEBOOK, *files]
 
 
-def _scenario_for(own: OwnCode, folder: Path) -> Path:
+def _starter(folder: Path) -> list[Path]:
+    """Beside a scenario of the user's own, nothing would use the starter's prompts."""
+    has_its_own = (folder / "scenario.toml").exists()
+    return [] if has_its_own else _copy_missing(SAMPLES / "starter", folder)
+
+
+def _scenario_for(own: OwnCode, folder: Path, cap: Decimal) -> Path:
     """Writes a commented scenario that runs the user's code. Nothing stays unless it can run."""
     file, keys = free_path(folder, "scenario", ".toml"), own.keys(Path.cwd(), folder)
     limit = toml_lines({"max_run_usd": keys.pop("max_run_usd")})
     arm, hints = toml_lines(keys), _HINTS[own.runner]
-    with written({file: _FOR_OWN_CODE.format(name=file.name, arm=arm, limit=limit, **hints)}):
+    budget = f"{min(cap, _USUAL_CAP):f}"
+    text = _FOR_OWN_CODE.format(name=file.name, cap=budget, arm=arm, limit=limit, **hints)
+    with written({file: text}):
         check_runnable(load_scenario(file))
     return file
 

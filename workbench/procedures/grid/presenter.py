@@ -70,10 +70,10 @@ class GridPresenter(Presenter):
         if self.batch.alive:
             return "The cells are ranked once the runs have ended."
         if not design.only_gathers:
-            said += [
-                f"Compared on {self.result.extent}.",
-                f"As good: a drop of {points(design.max_drop)} from every other cell is ruled out.",
-            ]
+            said.append(f"Compared on {self.result.extent}.")
+        if any(cell.standing == "as_good" for cell in self.result.cells):
+            drop = points(design.max_drop)
+            said.append(f"As good: a drop of {drop} from every other cell is ruled out.")
         if any(case.first_of_copies for case in design.cases if case.rows):
             said.append("Copies of a row count once as evidence.")
         if held_back := sum(case.rows_held_back for case in design.cases):

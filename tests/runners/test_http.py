@@ -118,6 +118,34 @@ def test_only_what_was_turned_away_is_retried_for_free(project, service):
     assert [doubt["kind"] for doubt in ran.json["doubts"]].count("billed_above_worst_case") == 1
 
 
+def test_a_bill_above_max_run_usd_is_reserved_from_then_on(project, service):
+    service.answer = lambda got: (200, {"usd": 0.3}, {})
+    file = scenario(project, service, ASKS + 'cost = "usd"', limit=0.01)
+    file.write_text(file.read_text().replace("concurrency = 1", "concurrency = 8"))
+    assert project.json("measure", "s.toml", "--runs", 9).json["stop"] == "budget"
+    assert len(service.received) == 3
+    for again in (["resume"], ["measure", "s.toml"]):
+        assert (project.json(*again).json["stop"], len(service.received)) == ("budget", 3)
+
+
+def test_a_top_up_makes_good_what_was_overspent(project, service):
+    service.answer = lambda got: (200, {"usd": 1.5}, {})
+    ran = measure(project, service, ASKS + 'cost = "usd"', runs=2)
+    assert "$0.50 more than $1.00 is spent" in ran.json["why_stopped"]
+    assert "topup s.toml 2.00" in ran.json["why_stopped"]
+
+
+def test_a_service_is_never_said_to_be_the_same_version(project, service):
+    project.write("notebook.toml", 'question = "Why?"\n')
+    scenario(project, service, ASKS, limit=0.4)
+    project.json("measure", "s.toml", "--runs", 3)
+    assert "resumed_unseen" in [x["kind"] for x in project.json("resume").json["doubts"]]
+    scenario(project, service, ASKS, limit=0)
+    for _ in range(2):
+        project.json("measure", "s.toml", "--runs", 1)
+    assert "settings as in B2" in project.run("history", "s.toml").out
+
+
 def test_a_wrong_path_shows_the_shape_and_a_redirect_is_not_followed(project, service):
     service.answer = lambda got: (200, {"data": [{"text": "private", "n": 1}]}, {})
     assert measure(project, service, ASKS + 'reply = "answer"').json["cost_usd"] == 0.25

@@ -195,7 +195,7 @@ def test_an_edit_stops_the_batch_and_an_import_that_its_code_hides_is_pointed_ou
     scenario(project, code, "ab")
     ran = project.json("measure", "s.toml")
     assert (ran.code, ran.counts()[0], "lazy.py" in ran.json["why_stopped"]) == (3, 0, True)
-    assert any("imported hidden.py" in doubt["text"] for doubt in ran.json["doubts"])
+    assert any("read hidden.py" in doubt["text"] for doubt in ran.json["doubts"])
 
 
 def test_each_side_of_a_gate_runs_its_own_code(project):

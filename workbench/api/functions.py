@@ -91,9 +91,11 @@ class Functions:
 
 
 def imported_by(function: AnyFunction) -> list[Path]:
-    """The function's file and the project's files that it imports, if it has a file."""
-    file = _source_file(function)
-    return NamedFunction(f"{file}:_", Path.cwd()).files if file else []
+    """The function's file and the project's files that it imports or reads, if it has a file."""
+    if not (file := _source_file(function)):
+        return []
+    named = NamedFunction(f"{file}:_", Path.cwd())
+    return [*named.files, *named.prompt_files]
 
 
 def _source_file(function: AnyFunction) -> Path | None:

@@ -29,6 +29,7 @@ DoubtKind = Literal[
     "not_isolated",
     "not_production",
     "only_no_worse",
+    "resumed_unseen",
     "retest",
     "rows_left_out",
     "rule_on_thinking",
@@ -37,6 +38,7 @@ DoubtKind = Literal[
     "too_few_runs",
     "uncalibrated_judge",
     "unchecked_judge",
+    "unpriced_gateway",
     # Shown by its runs.
     "billed_above_worst_case",
     "change_not_applied",

@@ -41,6 +41,10 @@ class Scripts:
 
     runs: dict[str, str] = field(default_factory=dict)
     grading: dict[str, str] = field(default_factory=dict)
+    # By arm, the digests of the unlisted files that its function read, apart from those that it
+    # also wrote.
+    read: dict[str, dict[str, str]] = field(default_factory=dict)
+    written: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

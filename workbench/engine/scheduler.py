@@ -90,6 +90,9 @@ class Scheduler:
             *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.doubts),
             *doubts.after(self._store, self._setup, self._strategy.runs, result),
         ]
+        if stop == "decided" and any(doubt.voids for doubt in result.doubts):
+            batch = batches.get(self._store, self._batch.id)
+            result.stop_advice = stop_messages.void_at_its_end(batch)
         self._store_result(result, final=True)
         if not self._new_runs and not self._halted:
             batches.update(self._store, self._batch.id, stop_before_regrade=None)
@@ -282,7 +285,7 @@ class Scheduler:
 
     @property
     def _changed(self) -> FileChanged | None:
-        return self._worker.run_files.changed or self._worker.grading_files.changed
+        return self._worker.changed_file
 
     def _throttled(self) -> list[Doubt]:
         wanted = self._setup.concurrency

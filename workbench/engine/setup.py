@@ -16,6 +16,7 @@ from workbench.notebook import file as notebook
 from workbench.runners.base import Runner
 from workbench.scenario.model import Scenario
 from workbench.scenario.scripts import programs_of
+from workbench.scenario.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,13 @@ class Setup:
     def files(self) -> UsedFiles:
         return used_files(self.specification, self.resources)
 
+    def may_change_unseen(self, arm: str) -> bool:
+        """Whether an arm asks a service, or runs a command whose code `files` does not list."""
+        settings = self.scenario.arms[arm].settings
+        return bool(
+            dict(settings).get("url") or (programs_of(settings) and not _lists_files(settings))
+        )
+
     @property
     def arms_are_identical(self) -> bool:
         """Whether there are two arms, and they send the same request on every input."""
@@ -103,3 +111,7 @@ def _worst_total(specification: Specification, resources: Resources) -> Decimal:
     """What the batch costs with every run at its worst, and none replaced."""
     runs, slots = specification.design.runs_by_input, resources.slots.values()
     return sum((runs[each.input] * each.worst_graded for each in slots), ZERO)
+
+
+def _lists_files(arm: Settings) -> bool:
+    return bool(arm.files or any(tool.files for tool in arm.tool))

@@ -5,7 +5,7 @@ import random
 import time
 import traceback
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -101,6 +101,7 @@ class Spender:
         self._isolate = bool(scenario and scenario.experiment.isolate)
         self._checkout = scenario.checkout if scenario else None
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
+        self._earlier_bill: dict[str, Decimal] = {}  # Of a step or a judge, whoever was paid.
         self._paused_until = 0.0
         self._unsettled: Counter[int] = Counter()  # Calls, by the id of their payer.
         self._unreserved_bill = ledger.highest_unreserved_bill(store, batch.account)
@@ -114,6 +115,19 @@ class Spender:
     @property
     def paused(self) -> bool:
         return time.monotonic() < self._paused_until
+
+    def recall_bills(self, runners: Mapping[str, Runner], inputs: Sequence[str]) -> None:
+        """Has calls reserve what earlier ones on these inputs were billed above their worst case.
+
+        An input's digest covers `max_run_usd`, so a batch with another one starts afresh.
+        """
+        account = self._batch.account
+        for arm, kind, bill in ledger.bills_above_reservations(self._store, account, inputs):
+            if kind != "run":
+                self._earlier_bill[kind] = max(bill, self._earlier_bill.get(kind, ZERO))
+            elif arm in runners:
+                key = id(runners[arm].payer), kind
+                self._highest_bill[key] = max(bill, self._highest_bill.get(key, ZERO))
 
     def must_wait(self, runner: Runner) -> bool:
         """Whether a new call must wait: for a pause to end, or for a call to show its price."""
@@ -243,7 +257,8 @@ class Spender:
             self._unsettled[id(ticket.runner.payer)] += 1
 
     def _amount(self, ticket: Ticket) -> Decimal:
-        return max(ticket.amount, self._highest_bill.get(ticket.kind, ZERO))
+        earlier = self._earlier_bill.get(ticket.kind[1], ZERO) if ticket.amount else ZERO
+        return max(ticket.amount, earlier, self._highest_bill.get(ticket.kind, ZERO))
 
 
 async def _attempt(runner: Runner, call: Call, seconds: float) -> None:

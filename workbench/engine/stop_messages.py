@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 
-from workbench.common.money import usd
+from workbench.common.money import ZERO, usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.places import NOTEBOOK, STORE, name_within
 from workbench.common.secrets import Secrets
@@ -46,6 +46,11 @@ def on_errors(batch: Batch, error: RunError, secrets: Secrets, arm: str | None) 
 def on_a_void_test(batch: Batch) -> Advice:
     said = f"{_because(batch)} the test is void, for the reason that the warning gives."
     return _resume(batch, said, "Mend that. If later runs may differ, {doing} tries a few more.")
+
+
+def void_at_its_end(batch: Batch) -> Advice:
+    said = f"Stopped after {_runs(batch)}."
+    return Advice(f"{said} The test is void, for the reason that the warning gives.")
 
 
 def on_a_changed_file(batch: Batch, setup: Setup, changed: FileChanged) -> Advice:
@@ -91,14 +96,20 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     each = spend.cost / spend.runs if spend.runs else no_room.needed
     # The last run needs room for its worst case, whatever it then costs.
     to_finish = each * (most - 1) + no_room.needed
-    top_up = max(to_finish - left, _CENT).quantize(_CENT, ROUND_CEILING)
+    over = max(no_room.limit.spend.cost - cap.usd, ZERO)
+    top_up = max(to_finish - left + over, _CENT).quantize(_CENT, ROUND_CEILING)
     cost = usd(each * most, notional)
     if fewest != most:
         cost = f"{usd(each * fewest)} to {cost}"
     which = "the investigation's cap" if whose == "investigation" else "the cap"
+    state = f"{usd(left)} of {usd(cap.usd, notional)} is left"
+    if over:
+        state = f"{usd(over)} more than {usd(cap.usd, notional)} is spent"
+    # Runs that were refused before their first call say nothing of what one costs.
+    estimate = f"about {cost}" if each else "whose cost is not known yet"
     said = (
-        f"Stopped at {which}: {usd(left)} of {usd(cap.usd, notional)} is left, and the next "
-        f"call may cost {usd(no_room.needed, notional)}. Finishing takes {more}, about {cost}."
+        f"Stopped at {which}: {state}, and the next call may cost "
+        f"{usd(no_room.needed, notional)}. Finishing takes {more}, {estimate}."
     )
     book = shown(setup.scenario.root / NOTEBOOK)
     if batch.own_budget:  # It is started again, and not resumed.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from workbench.common.doubts import Doubt
@@ -14,7 +15,8 @@ from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.budget import Caps
-from workbench.engine.file_watch import FileWatch
+from workbench.engine.file_watch import FileChanged, FileWatch
+from workbench.engine.files_read import FilesRead
 from workbench.engine.grading import Grading, Made
 from workbench.engine.live import Live
 from workbench.engine.resources import ExtraRunners, Slot
@@ -47,6 +49,7 @@ class Worker:
         self._secrets = setup.resources.secrets
         self.run_files = FileWatch(setup.files.runs, store.root, by_graders=False)
         self.grading_files = FileWatch(setup.files.grading, store.root, by_graders=True)
+        self._files_read = FilesRead(store, batch.id)
         self._artifacts = Artifacts(
             store, self._secrets, lambda: self.run_files.rewrites + self.grading_files.rewrites
         )
@@ -58,10 +61,16 @@ class Worker:
         self._extra_runners = ExtraRunners(setup.resources.all_runners)
         caps = Caps(store, batch, setup.specification, setup.budget)
         self.spender = Spender(store, batch, caps, setup.scenario)
+        inputs = [case.input for case in setup.design.cases]
+        self.spender.recall_bills(setup.resources.runners, inputs)
         self.live = Live(store, batch.id, self._secrets, batches.get(store, batch.id).progress)
         self.grading = Grading(
             store, batch, setup, self.grading_files, self._artifacts, self.spender, self.live
         )
+
+    @property
+    def changed_file(self) -> FileChanged | None:
+        return self.run_files.changed or self._files_read.changed or self.grading_files.changed
 
     def start(self, slot: Slot) -> Ticket:
         """Reserves the run's worst case and gives it its place in the order.
@@ -96,6 +105,8 @@ class Worker:
         state: State = "lost"
         try:
             state = await self._state_for_a_copy(slot.origin)
+            if slot.runner.runs_program:
+                self._files_read.inherit(runs.state_of(self._store, slot.origin)[0], slot.arm)
         finally:
             with self._store.writing(durable=False):
                 if state == "lost":
@@ -150,7 +161,7 @@ class Worker:
         assert ticket.run is not None
         run, workspace = ticket.run, self._artifacts.fresh(slot.request.settings.fixture)
         try:
-            if error := await self._send(run, ticket, workspace):
+            if error := await self._send(run, slot.arm, ticket, workspace):
                 return error
             written = runs.get_to_grade(self._store, run).files_written if workspace.used else []
             reply = ticket.reply
@@ -167,7 +178,9 @@ class Worker:
             self._keep_rows(slot)  # What a row expects may have been mended.
         return await self.grading.grade_stored(run, slot, cases)
 
-    async def _send(self, run: int, ticket: Ticket, workspace: Workspace) -> RunError | None:
+    async def _send(
+        self, run: int, arm: str, ticket: Ticket, workspace: Workspace
+    ) -> RunError | None:
         stderr = self.live.stderr(run, "runner")
         state: State = "lost"
         error = None
@@ -185,7 +198,7 @@ class Worker:
         finally:
             if ticket.reply.whole:  # Even if a stop cut off what followed it.
                 state = "replied"
-            error = self._store_reply(run, ticket, workspace, state, error)
+            error = self._store_reply(run, arm, ticket, workspace, state, error)
             self._allowances.ended(run)
         if isinstance(error, _InDoubt):
             raise Abandoned
@@ -194,6 +207,7 @@ class Worker:
     def _store_reply(
         self,
         run: int,
+        arm: str,
         ticket: Ticket,
         workspace: Workspace,
         state: State,
@@ -207,7 +221,9 @@ class Worker:
         except OSError as failure:
             state, error = "failed", RunError(f"Its files could not be kept: {os_cause(failure)}.")
         if not self.run_files.vouches_for(self._rewrites_at_start.pop(run)):
-            state, error = "lost", self._in_doubt()
+            state, error = "lost", self._in_doubt(self.run_files.culprit)
+        elif suspect := self._files_read.note(arm, reply):
+            state, error = "lost", self._in_doubt(suspect)
         # Nobody knows how long a stored reply took.
         is_stored = isinstance(ticket.request.settings, StoredSettings)
         self._unsynced = True
@@ -239,11 +255,9 @@ class Worker:
                 stored = input_rows.InputRow(case.verdict_name, slot.row or 0, *values)
                 input_rows.keep(self._store, self._batch, slot.input, stored)
 
-    def _in_doubt(self) -> RunError:
-        file = name_within(
-            self._store.root, self._setup.scenario.in_checkout(self.run_files.culprit)
-        )
-        if not self.run_files.changed:
+    def _in_doubt(self, path: Path) -> RunError:
+        file = name_within(self._store.root, self._setup.scenario.in_checkout(path))
+        if not (self.run_files.changed or self._files_read.changed):
             self.spender.doubts["file_rewritten"] = Doubt(
                 "file_rewritten",
                 f"{file} was rewritten while runs were using it. It is as it was, but may have "

@@ -190,6 +190,7 @@ class VersionFinding(Strict):
     diff: str = ""
     diff_from: str = ""
     diff_withheld: str = ""  # Why there are none: "rows" or "ignored".
+    may_change_unseen: bool = False  # It has a program or a service that `digest` does not cover.
 
 
 class Finding(OnHypothesis):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from workbench.common.text import count
+from workbench.engine.files_read import ran_todays_program
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.strategy import Strategy
@@ -18,10 +19,11 @@ from workbench.procedures.across_cases import GuardsTogether, HeldTogether, Rows
 from workbench.procedures.lanes import Lane, lane_of, spare_pairs
 from workbench.procedures.running_on import RunningOn
 from workbench.scenario.model import Case
+from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
-from workbench.store.runs import next_stored
+from workbench.store.runs import next_stored, state_of
 
 _WHY: dict[Status | None, str] = {
     None: "every case had its verdict",
@@ -95,6 +97,10 @@ class Sampler(Strategy):
             return slot
         batch = self.runs.batch
         origin = next_stored(self._store, batch, slot.arm, slot.digest, of_any_age=any_age)
+        if origin and slot.runner.runs_program:
+            source = batches.get(self._store, state_of(self._store, origin)[0])
+            if not ran_todays_program(source, self._setup):
+                return slot
         return replace(slot, origin=origin)
 
     def _choose_pair(self, allowed: Callable[[Slot], bool]) -> None:

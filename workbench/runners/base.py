@@ -88,6 +88,10 @@ class Reply:
     # For each key that a gateway sets, the other values that the program asked for, as JSON.
     overridden: dict[str, list[str]] = field(default_factory=dict)
     system_unread: bool = False  # A program was seen not to read its system prompt.
+    # The project's files that a function used, and that `files` lacks. One that was read comes with
+    # its change time, in nanoseconds, as it was opened.
+    files_read: dict[Path, int] = field(default_factory=dict)
+    files_written: list[Path] = field(default_factory=list)
     # For a step that a replay may have to give again: the provider's whole answer.
     response: Json | None = None
     live: str = ""

@@ -145,6 +145,12 @@ class ServiceRunner(Runner):
                 "sent as typed. Move it to the prompt."
             )
         self._settings, self._url, self._max_run_usd = settings, settings.url, settings.max_run_usd
+        self._has_answered = False
+
+    @property
+    def price_in_doubt(self) -> bool:
+        """A service that says what it costs shows at its first answer if `max_run_usd` is true."""
+        return bool(self._settings.cost) and not self._has_answered
 
     def check_request(self, request: Request) -> None:
         super().check_request(request)
@@ -184,6 +190,7 @@ class ServiceRunner(Runner):
                 self._charge(call, _Answered(text))
                 raise self._refusal(response, text)
             answered = _Answered(await self._text_of(response))
+        self._has_answered = True
         if not self._charge(call, answered) and self._settings.cost:
             call.stderr(
                 f"The answer has no amount at `{self._settings.cost}`, which `cost` names, so the "

@@ -1,7 +1,8 @@
 """Calls and their cost: reserve the worst case, send, then settle at the real cost."""
 
+import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
@@ -69,6 +70,25 @@ def highest_unreserved_bill(store: Store, account: str) -> Decimal:
         account,
     )
     return dollars(cost)
+
+
+def bills_above_reservations(
+    store: Store, account: str, inputs: Sequence[str]
+) -> list[tuple[str, str, Decimal]]:
+    """The highest of the account's bills on these inputs that passed what was reserved for them.
+
+    There is one for each arm and kind of call: "run", "step" or "judge".
+    """
+    rows = store.rows(
+        "SELECT run.arm, CASE WHEN purpose = 'run' AND EXISTS (SELECT 1 FROM step WHERE step.run "
+        "= run.id) THEN 'step' ELSE purpose END AS kind, max(call.cost) FROM call CROSS JOIN run "
+        "ON run.id = call.run WHERE call.cost > call.reserved "
+        "AND call.batch IN (SELECT id FROM batch WHERE account = ?) "
+        "AND run.input IN (SELECT value FROM json_each(?)) GROUP BY run.arm, kind",
+        account,
+        json.dumps(inputs),
+    )
+    return [(arm, kind, dollars(cost)) for arm, kind, cost in rows]
 
 
 def reserve(

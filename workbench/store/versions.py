@@ -30,6 +30,7 @@ class ArmVersion:
     diff: str = ""
     diff_from: str = ""
     diff_withheld: str = ""
+    may_change_unseen: bool = False  # It has a program or a service that `digest` does not cover.
 
 
 def keep(store: Store, batch: int, arm: str, version: ArmVersion) -> None:

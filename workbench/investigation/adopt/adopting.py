@@ -277,8 +277,9 @@ def _left_to_a_person(
         return proposal
     doubt = Doubt(
         "adoption_unnoticed",
-        "The words to replace do not stand exactly once in the command's `files`, so Workbench "
-        f"cannot tell when you have made this edit, and {proposal.name} will not read as adopted.",
+        "The words to replace do not stand exactly once in the program's `files`, so Workbench "
+        f"cannot tell when you have made this edit, and {proposal.name} will not read as adopted. "
+        "It can for a later fix, if `files` lists the file that holds the prompt.",
         next_step=NextStep("measure", "To check the edited program, {do}."),
     )
     return replace(proposal, doubts=[doubt], is_noticed=False)

@@ -47,6 +47,7 @@ def version_of(
         names_in(scenario, files),
         names_in(scenario, sources),
         cases,
+        may_change_unseen=setup.may_change_unseen(name),
     )
 
 

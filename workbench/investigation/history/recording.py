@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from workbench.engine.accounts import Trace, names_of, trace_of
+from workbench.engine.file_watch import Scripts
 from workbench.engine.setup import Setup
 from workbench.evidence.design import BASELINE, ArmName
 from workbench.investigation.history import sharing
@@ -57,11 +58,19 @@ def note_graders(store: Store, batch: Batch, setup: Setup) -> None:
             versions.keep(store, batch.id, arm, replace(version, cases=cases))
 
 
+def version_that_ran(store: Store, batch: Batch, arm: ArmName) -> ArmVersion | None:
+    """An arm's version, whose digest also covers the files that its runs were seen to read."""
+    version = versions.get(store, batch.id, arm)
+    if version and (read := batch.read("scripts", Scripts).read.get(arm)):
+        return replace(version, digest=digest([version.digest, sorted(read.values())]))
+    return version
+
+
 def finding_with_versions(store: Store, result: BatchResult) -> Finding:
     """The notebook's entry for a result, with all that its history needs in a clone."""
     batch, found = result.batch, {}
     for arm in batch.design.arms if _is_of_the_file(batch) else ():
-        if version := versions.get(store, batch.id, arm):
+        if version := version_that_ran(store, batch, arm):
             found[batch.design.true_arm(arm)] = _as_written(result, arm, version)
     return finding_of(result).model_copy(update={"versions": found})
 
@@ -107,6 +116,7 @@ def _as_written(result: BatchResult, arm: ArmName, version: ArmVersion) -> Versi
         diff=version.diff,
         diff_from=version.diff_from,
         diff_withheld=version.diff_withheld,
+        may_change_unseen=version.may_change_unseen,
     )
 
 

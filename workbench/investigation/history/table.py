@@ -51,6 +51,8 @@ def _marks(version: Version) -> list[str]:
     basis = [f"other {name}" for name in (ROWS, GRADERS) if name in version.changed]
     if version.adoption:
         marks = [f"adopted {version.adoption.hypothesis}"]
+    elif version.same_as and version.written and version.written.may_change_unseen:
+        marks = [f"settings as in {version.same_as}"]
     elif version.same_as:
         marks = [f"{'same as' if version.repeats else 'back to'} {version.same_as}"]
     marks += basis or ["not comparable"] * (not version.comparable)

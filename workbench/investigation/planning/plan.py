@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -43,6 +44,7 @@ from workbench.procedures.hypothesis_test import HypothesisTest, can_settle_a_cl
 from workbench.procedures.measure import Measure
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.settings import GatewayKeys
 from workbench.store import history
 from workbench.store.database import Store
 from workbench.store.ledger import Purpose
@@ -169,11 +171,26 @@ def _likely_procedure(scenario: Scenario) -> Procedure:
     return Compare() if len(scenario.arms) > 1 else Measure()
 
 
+def _unpriced_gateways(scenario: Scenario) -> Iterator[Doubt]:
+    """Warns where the price depends on a model that only the program's first call will name."""
+    gateways = (arm.settings.model_keys for arm in scenario.arms.values())
+    tables = (x for each in gateways if isinstance(each, GatewayKeys) for x in each.tables.items())
+    for name, keys in tables:
+        if keys.base_url and not (keys.price or keys.model):
+            if keys.is_keyless_and_local:
+                then = "its calls count as free, and under a cap a paid model is refused"
+            else:
+                then = "the first call is refused unless its model's price there is known"
+            said = f"[{name}] has a `base_url` and no `price`, so {then}. Add a `price`."
+            yield Doubt("unpriced_gateway", said)
+
+
 async def make_plan(setup: Setup) -> Plan:
     setup.require_cap()
     setup.require_known_costs(setup.resources.all_runners)
     with closing(Store(setup.scenario.root, create=False)) as store:
         plan = _Planner(store, setup).plan()
+    plan.doubts.extend(dict.fromkeys(_unpriced_gateways(setup.scenario)))
     try:
         await setup.resources.check_access(setup.resources.all_runners)
     except InputError as error:

@@ -11,6 +11,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.engine.accounts import Spending
 from workbench.engine.budget import investigation_cap
+from workbench.engine.files_read import ran_todays_program
 from workbench.engine.setup import Setup
 from workbench.evidence.design import Design
 from workbench.investigation.history.recording import note_versions
@@ -124,6 +125,8 @@ def going_on_from_clean_runs(store: Store, hypothesis: Hypothesis, setup: Setup)
     last = max(tests, key=lambda batch: batch.id)
     reused_baseline = any(case.on_stored for case in last.design.cases)
     if reused_baseline or not _inputs_to_keep(last, specification.design):
+        return setup
+    if not ran_todays_program(last, setup):
         return setup
     return setup.with_design(replace(setup.design, seed=last.design.seed, kept_from=last.name))
 

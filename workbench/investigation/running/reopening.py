@@ -17,6 +17,7 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.engine.file_watch import MISSING, Scripts
+from workbench.engine.files_read import edited_since
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import CaseDesign
@@ -38,6 +39,19 @@ from workbench.store.database import Store
 @dataclass(frozen=True)
 class Resumed(Pending):
     batch: Batch
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        setup, found = self.setup, super().doubts
+        # A script that a command names is checked, and so is a commit that the gate runs.
+        is_checked = setup.files.scripts.runs or self.batch.own_budget or not self.batch.spend.runs
+        if is_checked or not any(map(setup.may_change_unseen, setup.scenario.arms)):
+            return found
+        said = (
+            f"{self.batch.name} was resumed, and nothing shows whether its program or service "
+            "changed in between. If it did, this result mixes two versions: start a new batch."
+        )
+        return [*found, Doubt("resumed_unseen", said)]
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:
@@ -79,7 +93,8 @@ class Resume:
         procedure.check_resumable(batch, scenario)
         specification = self._as_designed(batch, procedure, scenario, options)
         setup = Setup.of(specification, own_budget=batch.own_budget)
-        if edited := changed_scripts(batch.read("scripts", Scripts).runs, setup.files.scripts.runs):
+        edited = changed_scripts(batch.read("scripts", Scripts).runs, setup.files.scripts.runs)
+        if edited := edited + edited_since(self.root, batch):
             raise _changed(batch, edited)
         refuse_missing_scripts(batch, setup)
         return Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)
@@ -349,7 +364,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
                 options=specification.options,
                 fingerprint=str(fingerprint),
                 files=files,
-                scripts=Scripts(then.runs or now.runs, now.grading),
+                scripts=replace(then, runs=then.runs or now.runs, grading=now.grading),
                 **columns,
             )
             note_graders(store, batch, setup)

@@ -66,7 +66,8 @@ class GridResult(BatchResult):
         return {"grid": self.cells, "choice": self.choice.name if self.choice else None}
 
     def rule(self) -> Ruling:
-        return Ruling(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
+        has_graded = self.batch.design.only_gathers or any(cell.graded for cell in self.cells)
+        return Ruling(Exit.DONE if self.batch.ran_to_its_end and has_graded else Exit.NO_ANSWER)
 
     def headline(self) -> str:
         batch, cells = self.batch, count(len(self.cells), "cell")

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from workbench.engine.file_watch import Scripts
+from workbench.engine.files_read import ran_todays_program
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence.design import ArmName
+from workbench.scenario.keys.fields import MatchedFiles
 from workbench.store import batches, runs
 from workbench.store.database import Store
 
@@ -18,12 +19,7 @@ class ReusableRuns:
         fresh = setup.specification.options.fresh
         earlier = [] if fresh else batches.select(store, "id != ? AND NOT own_budget", batch)
         measured = [x for x in earlier if x.command in ("measure", "grid")]
-        scripts = setup.files.scripts.runs
-        same_code = [
-            each
-            for each in measured
-            if all(scripts.get(k, x) == x for k, x in each.read("scripts", Scripts).runs.items())
-        ]
+        same_code = [each for each in measured if ran_todays_program(each, setup)]
         # A run keeps its cost, so it cannot speak for a cell whose price has been corrected since.
         priced = [(each.id, each.design.cell_prices) for each in same_code]
         self._sources = {
@@ -40,7 +36,9 @@ class ReusableRuns:
         """Whether a digest covers all that answers. A program or service may change unseen."""
         runner = self._setup.resources.runners[arm]
         if runner.runs_program:
-            return bool(self._setup.scenario.arms[arm].settings.files)
+            # Files that were added by themselves are no promise that nothing else matters.
+            files = self._setup.scenario.arms[arm].settings.files
+            return bool(files.patterns if isinstance(files, MatchedFiles) else files)
         return runner.has_steps
 
     def origin_for(self, slot: Slot) -> int | None:

@@ -19,7 +19,7 @@ from pydantic import AfterValidator, Field
 from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError, suggest
 from workbench.common.money import ZERO
-from workbench.common.places import name_within
+from workbench.common.places import STORE, name_within
 from workbench.common.text import one_line, shown
 from workbench.runners.base import Call, RunError, before_sending
 from workbench.runners.command import GRACE_S, PER_RUN, OwnProgramRunner, OwnProgramSettings
@@ -62,7 +62,7 @@ class PythonSettings(OwnProgramSettings):
             return self
         named = NamedFunction(self.function, self.folder)
         patterns = self.files.patterns if isinstance(self.files, fields.MatchedFiles) else []
-        files = _Code(dict.fromkeys([*self.files, *named.files]), patterns)
+        files = _Code(dict.fromkeys([*self.files, *named.files, *named.prompt_files]), patterns)
         files.takes_vars = named.may_take_vars
         return self.model_copy(update={"files": files})
 
@@ -94,7 +94,9 @@ class PythonRunner(OwnProgramRunner):
         super().__init__(settings)
         self._settings, self._named = settings, NamedFunction(settings.function, settings.folder)
         self._seats = Seats(settings.files, not self._named.reads_on_import(PER_RUN))
-        self._imported: set[str] = set()  # The project's files, as runs have reported them.
+        self._listed = set(settings.files)
+        self._read: set[Path] = set()  # The project's other files, as runs have reported them.
+        self._written: set[Path] = set()
         _check_name(self._named)
 
     def check(self) -> None:
@@ -105,15 +107,16 @@ class PythonRunner(OwnProgramRunner):
 
     @property
     def doubts(self) -> list[Doubt]:
-        files = {Path(file).resolve() for file in self._imported}.difference(self._settings.files)
-        if not files:
+        if not (files := self._read - self._written):
             return super().doubts
         names = ", ".join(sorted(name_within(self._named.folder, file) for file in files)[:5])
         said = (
-            f"`{self._named.name}` imported {names}, which could not be told from its code. List "
-            "that in `files`, or an edit there will not make a finding stale."
+            f"`{self._named.name}` read {names}, which could not be told from its code. List "
+            "that in `files`, or an edit there will not make a finding stale or start the gate."
         )
-        return [*super().doubts, Doubt("unlisted_code", said)]
+        # A row may have chosen the file, so its name stays out of the notebook.
+        kept = f"`{self._named.name}` read files that `files` does not list."
+        return [*super().doubts, Doubt("unlisted_code", said, to_commit=kept)]
 
     async def close(self) -> None:
         self._seats.close()
@@ -143,13 +146,33 @@ class PythonRunner(OwnProgramRunner):
             ended = await run_in_folder(call, argv, env, prompt, call.stderr, GRACE_S, run)
         self.note_ending(call, ended, own)
         outcome = _outcome_in(result, ended, self._named)
-        self._imported.update(outcome["files"])
+        self._note_files(call, outcome)
         starting = time.monotonic() - began - outcome.get("seconds", math.inf)
         if starting > _SLOW_START_S:  # Its imports are no part of the function's time.
             call.reply.waited = starting
         if "error" in outcome:
             raise self._error(outcome, call)
         call.reply.write(outcome["reply"])
+
+    def _note_files(self, call: Call, outcome: dict[str, Any]) -> None:
+        """Tells the engine which of the project's files the run used beyond `files`."""
+        scratch = call.workspace.scratch
+
+        def is_unlisted(file: Path) -> bool:
+            if file in self._listed or file.resolve() in self._listed:
+                return False
+            # A key in .env may be mended between a stop and `resume`.
+            is_ours = STORE in file.parts and not copy_holding(file)
+            return not (is_ours or file.name.startswith(".env") or file.is_relative_to(scratch))
+
+        read = {Path(x): at for x, at in outcome["read"].items() if is_unlisted(Path(x))}
+        written = list(filter(is_unlisted, map(Path, outcome["written"])))
+        self._read.update(file.resolve() for file in read)
+        self._written.update(file.resolve() for file in written)
+        self._seats.of(call).close_if_edited({x: at for x, at in read.items() if x not in written})
+        if not copy_holding(self._named.folder):  # A commit's files cannot change.
+            call.reply.files_read = read
+            call.reply.files_written = written
 
     @cached_property
     def _place(self) -> dict[str, Any]:

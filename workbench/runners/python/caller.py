@@ -4,7 +4,7 @@ A fork server calls `prepare` once and `main` in each fork. Run by itself, it do
 """
 
 # In a newly forked process, pathlib would take much of a call's time.
-# ruff: noqa: PTH109, PTH116, PTH120, PTH123, PTH208
+# ruff: noqa: PTH100, PTH109, PTH116, PTH120, PTH123, PTH208
 
 from __future__ import annotations
 
@@ -54,13 +54,43 @@ class Function:
             ) from None
 
 
+class Opened:
+    """The project's files that this process reads and writes, from now on."""
+
+    def __init__(self, top: str) -> None:
+        self.read: dict[str, int] = {}  # With the change time that each had when first opened.
+        self.written: set[str] = set()
+        self._top = top + os.sep
+        sys.addaudithook(self._hear)
+
+    def note(self, path: Any, *, writes: bool = False) -> None:
+        with suppress(OSError, TypeError, ValueError):  # A hook's error would be the function's.
+            file = os.path.abspath(os.fsdecode(path))
+            if not file.startswith(self._top) or _is_installed(file) or "__pycache__" in file:
+                return
+            if writes:
+                self.written.add(file)
+            elif file not in self.read and stat.S_ISREG((found := os.stat(file)).st_mode):
+                self.read[file] = found.st_ctime_ns
+
+    def _hear(self, event: str, values: tuple[Any, ...]) -> None:
+        if event == "open":
+            self.note(values[0], writes=bool(values[2] & (os.O_WRONLY | os.O_RDWR)))
+        elif event in ("os.rename", "os.remove"):
+            for path in values[:2]:
+                self.note(path, writes=True)
+
+
 class Server:
     """What a fork server has ready for every run."""
 
     def __init__(self, place: dict[str, Any]) -> None:
         self._opened = _open_files()
+        self.files = Opened(place["top"])
         self.function = _imported(place)
         self.own = _own_modules(list(sys.modules), place["top"])
+        for file in self.own.values():  # Python may have opened only its bytecode.
+            self.files.note(file)
         self._learnt = mmap.mmap(-1, 500_000)  # Forks write here, and the server reads.
 
     def can_fork(self) -> bool:
@@ -136,13 +166,17 @@ def _is_random_generator(value: object) -> bool:
 def _own_modules(names: list[str], top: str) -> dict[str, str]:
     """The files of those modules that are the project's, and not Python's or installed."""
     files = {x: getattr(sys.modules.get(x), "__dict__", {}).get("__file__") for x in names}
-    ours = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
     return {
         name: file
         for name, file in files.items()
-        if isinstance(file, str) and file.startswith(top + os.sep) and "-packages/" not in file
-        if not file.startswith(ours) and name != "__main__"
+        if isinstance(file, str) and file.startswith(top + os.sep) and not _is_installed(file)
+        if name != "__main__"
     }
+
+
+def _is_installed(file: str) -> bool:
+    ours = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
+    return "-packages/" in file or file.startswith(ours)
 
 
 def _reply(function: Function, values: dict[str, str]) -> str:
@@ -212,7 +246,7 @@ def main() -> None:
         sys.modules["numpy.random"].seed()
     with open(given, "rb") as file:
         values = json.load(file)
-    began = None
+    began, files = None, server.files if server else Opened(place["top"])
     try:
         function = server.function if server else _imported(place)
         os.chdir(folder)
@@ -226,7 +260,9 @@ def main() -> None:
         outcome["seconds"] = time.monotonic() - began
     new = list(sys.modules)[known:]
     own = _own_modules(new, place["top"])
-    outcome["files"] = [*own.values(), *(server.own.values() if server else ())]
+    for module in own.values():
+        files.note(module)
+    outcome["read"], outcome["written"] = dict(files.read), list(files.written)
     # A library may read, as it is imported, a variable that the function set just before.
     if server and new and variables == dict(os.environ):
         packages = {name.partition(".")[0] for name in (*own, *server.own)}

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from workbench.common.places import NOTEBOOK
+from workbench.runners.python.prompt_files import prompt_files_in
 from workbench.sandbox.own_code import copy_holding
 
 _WORKBENCH = Path(__file__).parents[2]
@@ -75,6 +76,19 @@ class NamedFunction:
                 found |= dict.fromkeys(new)
                 waiting += new
         return list(dict.fromkeys(file.resolve() for file in found))
+
+    @cached_property
+    def prompt_files(self) -> list[Path]:
+        """The project's files that its code plainly reads, and nowhere plainly writes."""
+        read: list[Path] = []
+        written: list[Path] = []
+        for file in self.files:
+            folders = [*(x for x in file.parents if x.is_relative_to(self.top)), self.folder]
+            for paths, found in zip(_prompt_files(_source(file)), (read, written), strict=True):
+                for path in paths:
+                    there = filter(os.path.isfile, (folder / path for folder in folders))
+                    found += [each.resolve() for each in there][:1]
+        return [x for x in dict.fromkeys(read) if x not in written and x.is_relative_to(self.top)]
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -152,6 +166,11 @@ def _parsed(source: bytes) -> ast.Module:
 def _imports_in(source: bytes) -> list[tuple[int, str]]:
     """What the code may import: each module, after the number of dots before its name."""
     return [each for node in ast.walk(_parsed(source)) for each in _imported_by(node)]
+
+
+@lru_cache(maxsize=4096)
+def _prompt_files(source: bytes) -> tuple[list[str], list[str]]:
+    return prompt_files_in(_parsed(source))
 
 
 def _imported_by(node: ast.AST) -> Iterator[tuple[int, str]]:

@@ -64,6 +64,11 @@ class Seat:
             self._seats.may_fork = False
         return await run_process(argv, env=env, cwd=cwd, stdin=stdin, **options)
 
+    def close_if_edited(self, read: Mapping[Path, int]) -> None:
+        """Its Python may hold what a file said at import, so the next run gets a new one."""
+        if any(_changed_at(file) != then for file, then in read.items()):
+            self.close()
+
     def close(self) -> None:
         if self._python:
             self._python.close()

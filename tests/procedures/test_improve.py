@@ -10,7 +10,7 @@ from tests.support.project import NO_BAD
 from tests.support.server import PRICE, refusal
 from workbench.scenario.loading.load import load_scenario
 
-JUDGE = 'rubric = "Is it kind?", model = "j", base_url = "URL"'
+JUDGE = 'name = "kind", rubric = "Is it kind?", model = "j", base_url = "URL"'
 GUARD = """
 [[case]]
 name = "polite"

@@ -197,3 +197,11 @@ def test_the_guide_goes_from_a_function_and_a_csv_to_a_passing_test(project):
     defined["route"] = lambda ticket: "billing"
     with pytest.raises(AssertionError, match=r"expected: delivery\s+reply: billing"):
         defined["test_routing"]()
+
+
+def test_two_functions_of_one_name_are_told_apart_by_their_modules(project):
+    old, new = (lambda prompt: "good"), (lambda prompt: "good")
+    old.__module__, new.__module__ = "shop.old", "shop.new"
+    keys = {"prompt": "Hi", "graders": [{"contains": "good"}], "runs": 1, "max_run_usd": 0}
+    result = workbench.compare(old, new, **keys)
+    assert result.scenario == "compare(shop.old:lambda, shop.new:lambda)"

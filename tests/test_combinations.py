@@ -176,7 +176,8 @@ def test_a_cell_works_or_is_refused_before_spending(project, server, monkeypatch
     done = project.json("resume")
     assert (done.code, job.read(done.json)) == (job.code, job.truth), done.err
     first = done.json.get("hypotheses", [done.json])[0]
-    assert {doubt["kind"] for doubt in first["doubts"]} <= {"few_rows"}
+    unseen = {"resumed_unseen"} if kind == "http" else set()  # A service may have changed.
+    assert {doubt["kind"] for doubt in first["doubts"]} <= {"few_rows", *unseen}
     # A run that was paid for twice would be in the ledger twice, or missing from it.
     calls, ledger = runner.calls, project.json("ledger").json
     assert (ledger["runs"], ledger["cost_usd"]) == (calls, float(server.billed))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.provider import says
 from workbench.runners.python.imports import NamedFunction
 
 HEAD = 'runner = "python"\nfunction = "agent:answer"\nmax_run_usd = 0\nconcurrency = 1\n'
@@ -90,3 +91,36 @@ def test_an_edit_under_a_batch_stops_it(hidden):
     ran = hidden.json("measure", "s.toml", "--runs", 5)
     assert (ran.json["stop"], ran.counts()) == ("errors", [1, 0, 0, 0])
     assert "tone.md changed" in ran.json["why_stopped"]
+
+
+def test_a_fix_that_is_made_in_its_prompt_file_reads_as_adopted(project, server):
+    code = """
+    import json, os, pathlib, urllib.request
+    PROMPT = (pathlib.Path(__file__).parent / "prompt.md").read_text()
+
+    def answer(prompt):
+        turns = [{"role": "system", "content": PROMPT}, {"role": "user", "content": prompt}]
+        body = json.dumps({"model": "m", "max_tokens": 9, "messages": turns}).encode()
+        key = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        with urllib.request.urlopen(urllib.request.Request(url, body, key)) as got:
+            return json.load(got)["choices"][0]["message"]["content"]
+    """
+    server.answer = lambda got: says(
+        got, f"{'good' if 'FIX' in got.system else 'bad'} {got.number}"
+    )
+    project.write("agent.py", code)
+    project.write("prompt.md", "Be brief.")
+    project.write("notebook.toml", 'question = "Why?"')
+    gateway = f'[gateway]\nrunner = "openai"\nbase_url = "{server.url}"\n'
+    loose = "min_effect = 0.9\nalpha = 0.3\nbeta = 0.3\n"  # So that few runs decide.
+    project.write("s.toml", f"{HEAD}budget_runs = 60\n{loose}{gateway}{CASE}kind = 'target'")
+    edit = '[proposed.gateway]\nreplace = [{ old = "Be brief.", new = "FIX" }]'
+    project.write("fix.toml", f'extends = "s.toml"\n{edit}')
+    project.run("add", "It helps", "--scenario", "fix.toml")
+    tested = project.json("test", "H1").json
+    assert tested["status"] == "supported", (tested["summary"], tested["warnings"])
+    adopted = project.run("adopt", "H1", "--yes")
+    assert adopted.code == 0 and "cannot tell" not in adopted.out + adopted.err
+    project.write("prompt.md", "FIX")
+    assert "supported (adopted)" in project.run("notebook").out

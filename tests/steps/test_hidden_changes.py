@@ -34,6 +34,7 @@ def test_a_fix_to_a_replayed_step_is_void_and_is_supported_from_that_step(projec
 
     void = project.json("test", "H1")
     assert (void.code, void.json["status"]) == (3, "inconclusive")
+    assert void.json["stop"] == "decided" and "is void" in void.json["why_stopped"]
     said = "`late` replays the answer to step 2, which the change alters, so the change was not "
     assert hidden(void) == [(True, f"{said}tested. Lower its `live_from` to 2.")]
     marked = "SELECT count(*) FROM step WHERE json_extract(details, '$.differs')"

@@ -100,7 +100,7 @@ def _call(procedure: Procedure, arms: list[object], given: Keys) -> Result:
         named = dict(zip(("baseline", "proposed"), arms, strict=False))
         keys = ScenarioKeys(root, functions).of(named, given)
         flags = Flags(keys, True, ".toml", list(map(str, functions.files)))
-        title = f"{procedure.command}({', '.join(map(_title, arms))})"
+        title = f"{procedure.command}({', '.join(_titles(arms))})"
         scenario = load_scenario(Path.cwd() / title, flags)
         pending = _with_its_own_budget(procedure, scenario, Options(flags=flags))
         with functions.served(scenario):
@@ -109,9 +109,14 @@ def _call(procedure: Procedure, arms: list[object], given: Keys) -> Result:
         functions.discard()
 
 
-def _title(arm: object) -> str:
-    function = arm.get("function") if isinstance(arm, Mapping) else arm
-    return name_of(function).removesuffix("_") if callable(function) else "…"
+def _titles(arms: list[object]) -> list[str]:
+    """Each arm's function by name, and by its module too if only that tells two apart."""
+    functions = [arm.get("function") if isinstance(arm, Mapping) else arm for arm in arms]
+    names = [name_of(each).removesuffix("_") if callable(each) else "…" for each in functions]
+    modules = [getattr(each, "__module__", "") for each in functions]
+    if len(set(names)) == 1 < len(set(modules)):
+        return [f"{module}:{name}" for module, name in zip(modules, names, strict=True)]
+    return names
 
 
 def _of_a_file(procedure: Procedure, file: Path, given: Keys) -> NewBatch:

@@ -116,12 +116,13 @@ def test_a_rows_text_is_never_read_as_a_template(project, style, as_turns):
     project.write("tickets.jsonl", "\n".join(rows))
     project.write("ask.md", "{{ticket}}")
     keys = f'templates = "{style}"\n' + 'template = "ask.md"' * as_turns
-    cases = (BY_TEMPLATE if as_turns else DATASET).replace(".csv", ".jsonl")
+    in_a_chat = DATASET + 'turns = [{ role = "assistant", content = "Hello." }]'
+    cases = (BY_TEMPLATE if as_turns else in_a_chat).replace(".csv", ".jsonl")
     scenario = load_scenario(project.scenario(keys, cases))
     brief = brief_of(scenario)
     examples = by_name(brief)["examples"]
     request = sent(brief, examples)
-    assert len(request.turns) == (5 if as_turns else 1)
+    assert len(request.turns) == (5 if as_turns else 2)
     assert "".join([request.system, *(x["content"] for x in request.turns)]).count(odd) == 3
     assert_written_as_run(scenario, examples)
 
@@ -132,7 +133,7 @@ def test_fields_are_shown_as_json_and_their_form_is_spelt_out(project):
     cases = DATASET.split("graders")[0] + 'graders = [{ fields = ["date", "tip", "code"] }]'
     brief = brief_of(load_scenario(project.scenario("", cases)))
     found = by_name(brief)
-    shown = [x for x in sent(brief, found["examples"]).system.split("\n") if "Reply: " in x]
+    shown = [turn["content"] for turn in sent(brief, found["examples"]).turns[1::2]]
     assert shown and all(
         x.endswith(('4.10, "code": "007"}', 'null, "code": "007"}')) for x in shown
     )

@@ -28,7 +28,12 @@ def target_in(design: Design) -> CaseDesign:
 def with_candidate(scenario: Scenario, candidate: Candidate) -> Scenario:
     """The scenario with the candidate as its proposed arm."""
     baseline = scenario.arms[BASELINE]
-    arms = {BASELINE: baseline, PROPOSED: candidate.change.applied_to(baseline)}
+    # `adopt` edits every case that spells out the same prompt, so all of those are tested with it.
+    cases = scenario.written_cases
+    reworded = {cases[name].prompt for name in candidate.change.rewords if name in cases}
+    alike = tuple(name for name, x in cases.items() if x.prompt in reworded and not x.turns)
+    change = replace(candidate.change, rewords=alike)
+    arms = {BASELINE: baseline, PROPOSED: change.applied_to(baseline)}
     return replace(scenario, arms=arms)
 
 
@@ -79,18 +84,22 @@ def keys_to_build_on(written: Scenario, name: str | None) -> tuple[Path, Table]:
     return folder, keys if is_as_written else keys | {"case": cases}
 
 
-def _target(scenario: Scenario, name: str | None) -> Case:
-    cases = scenario.written_cases
-    if name and name not in cases:
-        raise scenario.error(f"it has no case `{name}`. {suggest(name, cases, 'cases')}")
-    every = list(cases.values())
+def possible_targets(scenario: Scenario) -> list[Case]:
+    """The cases that a search may be meant for. With more than one, it must be told which."""
+    every = list(scenario.written_cases.values())
     choices = (
-        [cases[name]] if name else [],
         [case for case in every if case.kind == "target"],
         every if len(every) == 1 else [],
         [case for case in every if case.in_dataset and not case.kind_given],
     )
-    chosen = next(filter(None, choices), every)
+    return next(filter(None, choices), every)
+
+
+def _target(scenario: Scenario, name: str | None) -> Case:
+    cases = scenario.written_cases
+    if name and name not in cases:
+        raise scenario.error(f"it has no case `{name}`. {suggest(name, cases, 'cases')}")
+    chosen = [cases[name]] if name else possible_targets(scenario)
     if len(chosen) > 1:
         hint = suggest("", [case.written_name for case in chosen], "cases")
         raise scenario.error(f"`improve` mends one case. Name it with `--case`. {hint}")

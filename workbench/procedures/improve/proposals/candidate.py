@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workbench.scenario.keys.chat import looks_like_a_chat
-from workbench.scenario.model import Arm, join_prompts
+from workbench.scenario.model import Arm, Case, join_prompts
 from workbench.scenario.settings import GatewayKeys, Replacement
 from workbench.scenario.writing.new_files import NewFiles, Table
 
@@ -20,6 +20,8 @@ class ArmChange:
     params: dict[str, Any] = field(default_factory=dict)  # The gateway's, if the arm has one.
     # For the gateway's `replace`, after the baseline's own: an old text and its new one.
     replacements: tuple[tuple[str, str], ...] = ()
+    # The cases, by their written names, that send `template` in place of their own prompt.
+    rewords: tuple[str, ...] = ()
 
     def applied_to(self, baseline: Arm) -> Arm:
         """The arm to run. It sends what the arm that `as_table` describes would send."""
@@ -36,6 +38,7 @@ class ArmChange:
             settings=settings.model_copy(update=own),
             system=baseline.system if self.system is None else join_prompts([self.system]),
             template=baseline.template if self.template is None else self.template,
+            rewordings={name: Case(name, "target", None, ()) for name in self.rewords},
         )
 
     def as_table(self, baseline: Arm, files: NewFiles, name: str) -> Table:
@@ -72,3 +75,4 @@ class Candidate:
     change: ArmChange  # It includes the change of the leader that it was built on.
     # The cases, by name, whose answers its prompts give away. Its screening leaves them out.
     quotes: tuple[str, ...] = ()
+    adds: str = ""  # If it was built on a leader: the part of its claim that is its own.

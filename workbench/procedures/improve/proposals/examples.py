@@ -14,6 +14,7 @@ from workbench.procedures.improve.proposals.prompts import (
     as_literal,
     prompts_of,
     template_turns,
+    with_a_template,
     with_turns,
 )
 from workbench.scenario.model import Case
@@ -46,21 +47,25 @@ def propose(brief: Brief) -> Iterator[Candidate]:
     quoted = brief.leader.quotes if brief.leader else ()
     rows = [x for x in brief.cases if x.in_dataset and not x.images and x.name not in quoted]
     shuffle = random.Random(f"{brief.seed} {len(brief.tried)}").shuffle
-    labels, as_turns = labels_shown(brief), _takes_turns(brief)
+    if as_turns := _takes_turns(templated := with_a_template(brief)):
+        brief = templated
+    labels = labels_shown(brief)
     usual = _FOR_EACH_LABEL * len(labels) or _USUAL
     expected = {case.name: expected_reply(brief, case) for case in rows}
     passed = {x.case.name: x.reply.strip() for x in brief.runs if x.outcome == "pass" and not x.cut}
     failed = {run.case.name: expected.get(run.case.name) for run in brief.failures}
+    most = min(_MOST, len(rows) // _ROWS_PER_EXAMPLE)
+    second = ("more examples", "solved {}") if most > usual else ("other examples", "other {}")
     # Which examples help is partly luck, so each candidate draws its own.
     draws: list[tuple[str, str, Mapping[str, str | None], int]] = [
         ("examples", "solved {}", expected, usual),
-        ("more examples", "solved {}", expected, usual * 3 // 2),
+        (*second, expected, usual * 3 // 2),
         ("its own good replies", "{} of its own good replies", passed, usual),
         ("examples of failures", "solved {} of what it got wrong", failed, usual),
     ]
     for name, what, replies, size in draws:
         shuffle(rows)
-        wanted = min(size, _MOST, len(rows) // _ROWS_PER_EXAMPLE)
+        wanted = min(size, most)
         solved = [
             _Solved(
                 case,
@@ -74,7 +79,8 @@ def propose(brief: Brief) -> Iterator[Candidate]:
         chosen = _varied([each for each in solved if each.input.strip()], wanted)
         if chosen and (change := (_as_turns if as_turns else _as_text)(brief, chosen)):
             number, _, noun = count(len(chosen), "example").partition(" ")
-            claim = f"Showing the model {number} {what.format(noun)} makes more replies pass"
+            number += " more" * bool(quoted)
+            claim = f"Showing {number} {what.format(noun)} helps"
             # A copy of a quoted row is given away too.
             inputs = {_input_of(each.case) for each in chosen}
             quotes = tuple(case.name for case in brief.cases if _input_of(case) in inputs)

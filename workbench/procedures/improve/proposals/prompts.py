@@ -10,7 +10,8 @@ from itertools import groupby
 
 from workbench.common.text import well_formed
 from workbench.procedures.improve.proposals.brief import Brief
-from workbench.procedures.improve.proposals.candidate import ArmChange
+from workbench.procedures.improve.proposals.candidate import ArmChange, Candidate
+from workbench.scenario.keys.chat import looks_like_a_chat
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.templates.filling import braced
 from workbench.wire.model import Turn
@@ -72,7 +73,7 @@ def prompts_of(brief: Brief) -> list[EditablePrompt]:
 def template_turns(brief: Brief) -> tuple[Turn, ...]:
     """The leader's `template` as messages, or none unless it words every shown input."""
     arm = brief.arm
-    if arm.template is None or any(case.ends_in_an_input for case in brief.cases):
+    if arm.template is None or any(arm.worded(case).ends_in_an_input for case in brief.cases):
         return ()
     turns = arm.prompt_turns(brief.cases[0])
     # A row may hold a whole chat, which is sent as turns only while the template is just its name.
@@ -82,6 +83,19 @@ def template_turns(brief: Brief) -> tuple[Turn, ...]:
     ):
         return ()
     return turns
+
+
+def with_a_template(brief: Brief) -> Brief:
+    """The same requests, with the case's own prompt as the leader's `template` if it can be.
+
+    Only a template lets one arm send turns that the other does not.
+    """
+    case, arm = brief.cases[0], brief.arm
+    is_taken = arm.template is not None or arm.usual_prompt
+    if is_taken or not case.prompt or case.turns or looks_like_a_chat(case.prompt):
+        return brief
+    change = replace(brief.change, template=case.prompt, rewords=(case.written_name,))
+    return replace(brief, leader=replace(brief.leader or Candidate("", "", change), change=change))
 
 
 def with_turns(change: ArmChange, turns: Sequence[Turn]) -> ArmChange:

@@ -44,4 +44,4 @@ def _on_top_of(leader: Candidate | None, candidate: Candidate) -> Candidate:
     own = own if own[1:2].isupper() else own[:1].lower() + own[1:]  # "JSON" keeps its capital.
     claim = f"{leader.claim.rstrip('.')}; {own}"
     quotes = tuple(dict.fromkeys((*leader.quotes, *candidate.quotes)))
-    return replace(candidate, claim=claim, quotes=quotes)
+    return replace(candidate, claim=claim, quotes=quotes, adds=own)

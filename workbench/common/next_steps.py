@@ -11,6 +11,7 @@ Action = Literal[
     "blame",
     "branch",
     "edit",
+    "improve",
     "label",
     "look_harder",
     "measure",

@@ -134,7 +134,10 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
         rows = scenario.inputs_of.get(case.name) or [
             row for row in scenario.cases if row.group == case.name
         ]
-        if pasted := case.left_out or sorted(case.pasted):
+        # A test of held-back rows alone loses nothing to a prompt that holds shown ones.
+        loses_none = case.side == "held_back" and case.holds_back_no_pasted_row
+        pasted = case.left_out or sorted(case.pasted)
+        if pasted and not (case.left_out and loses_none):
             its_rows = (rows[number].row for number in pasted)
             names = [f"`{row.name}`" for row in its_rows if row and not row.held_back]
             more = len(pasted) - len(names[:_ROWS_NAMED])

@@ -1,6 +1,7 @@
 """What every procedure provides. Its instance holds its parameters, which its batch stores."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -11,6 +12,7 @@ from workbench.engine.examples import judge_doubts, refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.strategy import Strategy
+from workbench.evidence.design import ArmName
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sampler import Sampler
@@ -83,6 +85,14 @@ class Procedure(ABC):
         It is called before the finding is recorded, and stores whatever changes about the batch.
         """
         return None
+
+    def arms_apart(self, batch: Batch) -> Collection[ArmName]:
+        """Those of its arms whose runs are read one arm at a time, as a grid's cells are."""
+        return batch.design.grid
+
+    def arm_alone(self, batch: Batch, arm: ArmName) -> Batch:
+        """One of those, as if the batch had measured only that arm."""
+        return batch.of_cell(arm)
 
     def check_resumable(self, batch: Batch, scenario: Scenario) -> None:
         """Raises InputError if this procedure has a reason of its own not to go on."""

@@ -11,6 +11,7 @@ from workbench.common.text import count, words
 from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign
 from workbench.evidence.min_pass import PassMark
+from workbench.evidence.screening import FEWEST_HELD_BACK
 from workbench.pages.parts import Part
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
@@ -132,9 +133,18 @@ class MeasurementPresenter(Presenter):
         return replace(
             super().offers(),
             next_step=step,
+            search=self.batch.ran_to_its_end and any(map(_is_worth_a_search, cases)),
             without_hypothesis=READ_THE_RUNS,
             likely=("read_runs", "patterns", "measure"),
         )
+
+
+def _is_worth_a_search(case: CaseResult) -> bool:
+    design = case.design
+    # A search holds back two thirds of the rows.
+    has_rows = 2 * (design.rows or 0) >= 3 * FEWEST_HELD_BACK and not case.is_total
+    is_one_input = not (design.rows or design.group)
+    return bool(case.tested.outcomes["fail"]) and not design.metric and (has_rows or is_one_input)
 
 
 @dataclass(frozen=True)

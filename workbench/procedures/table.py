@@ -1,6 +1,6 @@
 """Finds the procedure of a stored batch. This is the one place that looks at its command."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pkgutil import resolve_name
 
 from workbench.common.errors import InputError, suggest
@@ -62,12 +62,16 @@ def of_arm(result: BatchResult, arm: str) -> BatchResult:
 
 
 def cell_of(batch: Batch, arm: str) -> Batch:
-    """Raises InputError unless the batch is a grid with this cell."""
-    if not (cells := batch.design.grid):
+    """Raises InputError unless the batch has this cell, or this candidate of a search."""
+    if not (cells := arms_apart(batch)):
         raise InputError(f"{batch.name} ran no [grid], so it has no cells. Leave out `--arm`.")
     if arm not in cells:
         raise InputError(f"{batch.name} has no cell `{arm}`. {suggest(arm, cells, 'cells')}")
-    return batch.of_cell(arm)
+    return procedure_of(batch).arm_alone(batch, arm)
+
+
+def arms_apart(batch: Batch) -> Collection[str]:
+    return procedure_of(batch).arms_apart(batch)
 
 
 def presenter_of(result: BatchResult, store: Store, asked: RowsAsked = USUAL_ROWS) -> Presenter:

@@ -10,13 +10,20 @@ from workbench.scenario.model import Scenario
 # A line, and whether it is "added", "removed", a "heading", or "quiet" context.
 Line = tuple[str, str]
 _TONES = {"+": "added", "-": "removed"}
+_CASES_TRIED = 5
+_AFTER_THE_ROLE = " │ "
 
 
 def arm_difference(scenario: Scenario) -> list[Line]:
     if len(scenario.arms) == 1:
         return [("This scenario has one arm, so there is nothing to compare.", "quiet")]
-    records = [scenario.request(arm, scenario.cases[0]).record for arm in scenario.arms]
-    return request_difference(*records)
+    # Of each case, a row that may be shown. A case with a prompt of its own hides a new template.
+    shown = {x.written_name: x for x in reversed(scenario.cases) if not x.held_back}
+    pairs = [
+        [scenario.request(arm, case).record for arm in scenario.arms]
+        for case in list(reversed(shown.values()))[:_CASES_TRIED] or scenario.cases[:1]
+    ]
+    return request_difference(*next((x for x in pairs if x[0]["turns"] != x[1]["turns"]), pairs[0]))
 
 
 def request_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Line]:
@@ -24,7 +31,12 @@ def request_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> l
     for heading, old, new in zip(
         ("Settings", "System prompt", "Input"), _parts(before), _parts(after), strict=True
     ):
-        if changed := text_difference(old, new):
+        changed = text_difference(old, new)
+        if heading == "Input" and len(before["turns"]) != len(after["turns"]):
+            was, now = _turns_of(before), _turns_of(after)
+            # The inputs are matched with each other, also if an example is that very row.
+            changed = _turn_difference(was[:-1], now[:-1]) + _turn_difference(was[-1:], now[-1:])
+        if changed:
             lines += [(heading, "heading"), *changed]
     return lines or [("The two arms send the same request.", "quiet")]
 
@@ -41,6 +53,25 @@ def text_difference(before: str, after: str) -> list[Line]:
     return lines
 
 
+def _turn_difference(before: list[str], after: list[str]) -> list[Line]:
+    """Whole turns, since the many lines that examples share would match in the wrong place."""
+    lines: list[Line] = []
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for kind, start, end, first, last in matcher.get_opcodes():
+        sides = [("-", before[start:end]), ("+", after[first:last])]
+        for sign, turns in [(" ", before[start:end])] if kind == "equal" else sides:
+            said = [line for turn in turns for line in turn.split("\n")]
+            lines += [(f"{sign} {line}", _TONES.get(sign, "quiet")) for line in said]
+    return lines
+
+
+def _turns_of(request: Mapping[str, Any]) -> list[str]:
+    turns = [(turn["role"], turn["content"]) for turn in request["turns"]]
+    turns += [("user", text) for text in request.get("follow_ups", [])]
+    further = f"\n{'':<9}{_AFTER_THE_ROLE}"
+    return [f"{role:<9}{_AFTER_THE_ROLE}" + text.replace("\n", further) for role, text in turns]
+
+
 def toned(difference: str) -> list[Line]:
     """The lines of a difference that was stored as text."""
     tones = {"+ ": "added", "- ": "removed", "  ": "quiet"}
@@ -49,7 +80,8 @@ def toned(difference: str) -> list[Line]:
 
 def added_lines(difference: str) -> list[str]:
     """What a difference that was stored as text adds."""
-    return [line[2:].strip() for line, tone in toned(difference) if tone == "added"]
+    added = (line[2:] for line, tone in toned(difference) if tone == "added")
+    return [line.rpartition(_AFTER_THE_ROLE)[2].strip() for line in added]
 
 
 def undoes(later: Sequence[Line], earlier: str) -> bool:

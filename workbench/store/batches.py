@@ -153,7 +153,7 @@ class Batch:
 
     def of_cell(self, arm: str) -> "Batch":
         """One cell of a grid, as if the batch had measured only that arm."""
-        batch = Batch({**self._row, "command": "measure"}, self.alive)
+        batch = Batch({**self._row, "command": "measure", "parameters": "{}"}, self.alive)
         batch.design = replace(
             self.design, arms=(arm,), only_arm=arm, grid={}, cell_settings={}, cell_prices={}
         )

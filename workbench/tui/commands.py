@@ -16,10 +16,12 @@ from workbench.tui.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from workbench.investigation.hypothesis_status import Standing
+    from workbench.scenario.model import Scenario
 
 NEXT_STEP_KEY = "greater_than_sign"
 # Each sentence must fit on a line of the smallest screen.
 _ANOTHER_FIX = NextStep.to("branch", "try another fix")
+_LOOK_FOR_A_FIX = NextStep.to("improve", "look for a fix")
 _FRESH_RUNS = NextStep.to("test", "confirm it on fresh runs")
 _AFTER_A_STOP = {
     "budget": NextStep.to("topup", "top up and go on"),
@@ -73,7 +75,7 @@ _PULL_REQUEST = Needs(
 _ROWS = Needs(
     lambda s: s.offers.datasets,
     "No rows are stored for this. Select a batch that ran a `dataset` or a `cases_file` here. "
-    "For a grid's, press c and open a cell.",
+    "For a grid's or a search's, press c and open a line.",
 )
 _CULPRIT = Needs(
     lambda s: s.offers.savable,
@@ -102,6 +104,8 @@ _EVERY_COMMAND = (
             _HYPOTHESIS),
     Command("M", "planning.measure", "Measure", "Run one arm or both, for pass rates",
             _SCENARIO),
+    Command("I", "improving.start", "Improve", "Try many fixes, and confirm the best on new runs",
+            _OWN_SCENARIO),
     Command("", "planning.calibrate", "Calibrate", "Check the graders on their examples",
             _SCENARIO),
     Command("", "planning.test_all", "Test all", "Queue every hypothesis that is not settled",
@@ -146,6 +150,7 @@ _COMMAND_FOR: dict[Action, str] = {
     "blame": "blame.start",
     "branch": "hypotheses.branch",
     "edit": "files.edit",
+    "improve": "improving.start",
     "look_harder": "planning.look_harder",
     "measure": "planning.measure",
     "merge": "gate.approve",
@@ -252,11 +257,18 @@ def _next_step(shown: Snapshot) -> NextStep | None:
         return NextStep.to("adopt", f"adopt {shown.race.winner}")
     if shown.race and shown.race.next_step:
         return shown.race.next_step
+    if shown.offers.search and own and _can_be_searched(own.current.scenario):
+        return _LOOK_FOR_A_FIX
     if shown.offers.next_step:
         return shown.offers.next_step
     if standing:
         return _for_a_hypothesis(shown, standing)
     return shown.offers.without_hypothesis if batch else None
+
+
+def _can_be_searched(scenario: "Scenario | None") -> bool:
+    """Whether it has no fix of its own yet, and can give new replies."""
+    return bool(scenario and len(scenario.arms) == 1 and not scenario.has_stored_replies)
 
 
 def _was_adopted(shown: Snapshot, finding: str) -> bool:

@@ -164,6 +164,7 @@ class Follower:
         if not (investigation := self._last.investigation):
             return
         standing, batch = _chosen(investigation, pick)
+        standing = standing or self._added_by(batch, investigation)
         listed = {row.file: row for row in self._last.scenarios}
         if scenario := listed.get(pick.scenario or ""):
             standing, batch = None, scenario.batch
@@ -210,6 +211,14 @@ class Follower:
                 else describe.clock(shown, self._runs),
                 replies=describe.reply_rows(store, shown, self._runs),
             )
+
+    def _added_by(self, batch: Batch | None, investigation: Investigation) -> Standing | None:
+        """The hypothesis that the batch on show has added without testing it, if any."""
+        shown = self._last
+        name = (
+            shown.offers.hypothesis if batch and shown.batch and batch.id == shown.batch.id else ""
+        )
+        return next((x for x in investigation.standings if x.hypothesis.id == name), None)
 
     def _check_trigger(self, store: Store, standing: Standing | None, batch: Batch | None) -> None:
         """Works out `can_find_trigger` again if the scenario, the finding or the batch is new."""

@@ -14,7 +14,7 @@ from workbench.investigation.history.diffs import stored_difference
 from workbench.notebook import file as notebook
 from workbench.procedures.arm_table import StoredArm
 from workbench.procedures.rows import RowResult, RowResults
-from workbench.procedures.table import read_result
+from workbench.procedures.table import arms_apart, read_result
 from workbench.scenario.difference import Line, request_difference
 from workbench.store import batches, input_rows, runs, versions
 from workbench.store.batch_runs import Run
@@ -172,7 +172,8 @@ class _Scored:
     """One side: an arm's graded rows, by their case's name in the scenario file."""
 
     def __init__(self, store: Store, arm: StoredArm) -> None:
-        result = read_result(store, arm.batch)
+        is_apart = arm.arm in arms_apart(batches.get(store, arm.batch))
+        result = read_result(store, arm.batch, arm.arm if is_apart else None)
         self.batch = batch = result.batch
         design = batch.design
         is_plain = len(design.arms) == 1 and not design.only_arm

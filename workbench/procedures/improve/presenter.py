@@ -7,11 +7,12 @@ from workbench.common.next_steps import NextStep
 from workbench.common.text import count, one_line
 from workbench.evidence.design import BASELINE, ArmName
 from workbench.evidence.screening import Fate
-from workbench.pages.parts import Paragraph, Part, Toned
-from workbench.procedures.arm_table import NOTHING, ArmLine, ArmTable
+from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Toned
+from workbench.procedures.arm_table import NOTHING, ArmLine, ArmTable, StoredArm
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.improve.result import ImproveResult
 from workbench.procedures.presenting.as_json import Json
+from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
 from workbench.procedures.presenting.presenter import Presenter
 
@@ -25,6 +26,7 @@ _FATES: dict[Fate, str] = {
     "overtaken": "built on",
 }
 _DIFF_LINES = 30
+_A_FIX_OF_YOUR_OWN = NextStep.to("branch", "try a fix of your own")
 
 
 class ImprovePresenter(Presenter):
@@ -40,7 +42,8 @@ class ImprovePresenter(Presenter):
     def table(self) -> ArmTable:
         """The leader first, then those that are still in, the baseline, and the others."""
         details = self.result.details
-        screening, claims = details.screening, {x.name: x.claim for x in details.candidates}
+        screening = details.screening
+        claims = {x.name: f"Also, {x.adds}" if x.adds else x.claim for x in details.candidates}
         names = [screening.leader, *screening.racing, BASELINE, *reversed(screening.fates)]
         return ArmTable(
             [self._line(name, claims.get(name, "")) for name in dict.fromkeys(names)],
@@ -69,6 +72,7 @@ class ImprovePresenter(Presenter):
             standing_said=said,
             note=claim,
             hypothesis=hypothesis,
+            runs=StoredArm(self.batch.id, name) if runs else None,
         )
 
     def _leaders_standing(self) -> tuple[str, str]:
@@ -109,7 +113,11 @@ class ImprovePresenter(Presenter):
             "leader": leader and {"name": leader.name, "claim": leader.claim},
             "gain_interval": gain and [round(end, 4) for end in gain],
             "speaks_for": speaks_for,
-            "candidates": [_line_json(x) for x in self.table().lines if x.name != BASELINE],
+            "candidates": [
+                _line_json(line, candidate.claim)
+                for line in self.table().lines
+                if (candidate := details.candidate(line.name))
+            ],
         }
 
     def doing(self) -> str:
@@ -127,15 +135,31 @@ class ImprovePresenter(Presenter):
     def headline(self) -> Toned:
         result, name = self.result, self.result.details.screening.leader
         if result.confirmed:
-            return Toned(f"Confirmed: {name}", "supported")
+            return Toned(lead(result.conclusion), "supported")
         if result.is_a_lead:
-            return Toned(f"A lead, not confirmed: {name}", "unclear")
+            return Toned(f"A lead, not confirmed: `{name}`", "unclear")
         return Toned(result.headline(), "unclear")
 
+    def notes(self) -> list[Toned]:
+        result, target = self.result, self.result.target
+        if not (result.confirmed and target):
+            return []
+        where = "on held-back rows" if target.design.rows else "for this input only"
+        return [Toned(f"Best of {len(result.details.candidates)}, confirmed {where}.", "quiet")]
+
     def offers(self) -> Offers:
-        step = self._next_step() or READ_THE_RUNS
-        offers = replace(super().offers(), difference=self.result.details.difference)
-        return replace(offers, next_step=step, without_hypothesis=step)
+        """The next step is that of its hypothesis, which may since have been tested or adopted."""
+        details = self.result.details
+        return replace(
+            super().offers(),
+            without_hypothesis=READ_THE_RUNS if details.hypothesis else _A_FIX_OF_YOUR_OWN,
+            datasets=(),  # The confirmation's rows are held back. A candidate's line has its own.
+            difference=details.difference,
+            hypothesis=details.hypothesis,
+        )
+
+    def rows_to_read(self) -> list[Heading | Quoted]:
+        return []  # The candidates need the room.
 
     def _next_step(self) -> NextStep | None:
         if not (hypothesis := self.result.details.hypothesis):
@@ -145,10 +169,10 @@ class ImprovePresenter(Presenter):
         return NextStep("test", "{Do} to test the lead, best after adding rows.", hypothesis)
 
 
-def _line_json(line: ArmLine) -> Json:
+def _line_json(line: ArmLine, claim: str) -> Json:
     return {
         "name": line.name,
-        "claim": line.note,
+        "claim": claim,
         "standing": line.standing_in_words,
         "screening": [line.passes, line.graded],
         "cost_per_run_usd": line.cost_per_run,

@@ -21,7 +21,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.engine.strategy import Strategy
 from workbench.evidence import screening as rules
 from workbench.evidence import tries
-from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign
 from workbench.notebook import file as notebook
 from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
@@ -157,6 +157,18 @@ class Improve(Procedure):
                 result=StoredResult(),
             )
         return confirming, test
+
+    def arms_apart(self, batch: Batch) -> list[ArmName]:
+        return [BASELINE, *(x.name for x in batch.read("details", SearchDetails).candidates)]
+
+    def arm_alone(self, batch: Batch, arm: ArmName) -> Batch:
+        """A candidate's screening, which ran on shown rows alone."""
+        alone, target = batch.of_cell(arm), target_in(batch.design)
+        target = replace(target, input=batch.read("details", SearchDetails).input, pairs=None)
+        cases = (replace(target.on("shown"), shown_before=[]) if target.rows else target,)
+        alone.design = replace(alone.design, cases=cases, mode="measure")
+        alone.result = StoredResult()
+        return alone
 
     def check_resumable(self, batch: Batch, scenario: Scenario) -> None:
         hypothesis = batch.read("details", SearchDetails).hypothesis

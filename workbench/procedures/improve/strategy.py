@@ -80,6 +80,7 @@ class Screener(Strategy):
         self._quoted: dict[ArmName, set[int]] = {BASELINE: set()}
         self._seated: dict[_Seat, Run] = {}
         self._to_start: deque[_Seat] = deque()
+        self._planned = 0  # The runs of the whole search, as last worked out.
         self._stop: tuple[Stop, str] | None = None
         self._asks_a_model, self._is_prepared = bool(setup.scenario.improve and not given), False
         self._take_in()
@@ -153,7 +154,7 @@ class Screener(Strategy):
         return "finished", "No candidate was worth confirming, so nothing more was spent."
 
     def result(self, *, final: bool) -> StoredResult:
-        planned = self._setup.specification.options.runs or 0
+        planned = self._planned or self._setup.specification.options.runs or 0
         fewest = len(self._to_start) + 2 * rules.FEWEST_HELD_BACK
         most = len(self._to_start) + 2 * (len(self._target.held_back) or rules.PAIRS_ON_ONE_INPUT)
         left = fewest, max(most, fewest, planned - len(self.runs.runs))
@@ -234,6 +235,7 @@ class Screener(Strategy):
         """What the screening may still spend. The confirmation's runs are set aside first."""
         screening = self._screening
         total = self.runs_in_all([screening.leader, *screening.racing])
+        self._planned = total
         left = runs_to_screen(self._setup.design, total) - len(self.runs.runs)
         return left - 2 * len(self._guards)
 

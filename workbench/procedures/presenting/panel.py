@@ -19,6 +19,8 @@ class Offers:
     without_hypothesis: NextStep = _ADD
     likely: tuple[Action, ...] = ()  # What else is often done next.
     datasets: tuple[str, ...] = ()  # The cases whose rows can be read.
+    search: bool = False  # It found failures, on enough rows to look for a fix and confirm it.
+    hypothesis: str | None = None  # One that it added, and that goes with it on the screen.
     rare: bool = False  # The defect is too rare for its runs to settle anything.
     ungraded: bool = False  # Runs that gave no grade stand in a verdict's way.
     worse: tuple[str, ...] = ()  # The cases of which a hypothesis can be made.

@@ -26,6 +26,7 @@ from workbench.tui.screens.dialogs import Field, Form, PageDialog
 from workbench.tui.theme import text
 
 _USD, _RUNS = "USD to add", "Runs to add"
+_RECORDED = "It is recorded in the notebook."
 
 
 async def stop(app: BaseApp) -> None:
@@ -111,9 +112,31 @@ async def top_up(app: BaseApp) -> None:
     else:
         caps = [_Cap(await selection.scenario(app), stopped[0].account if stopped else None)]
         title = f"Top up {caps[0].scenario.id}"
+    if len(caps) > 1:
+        intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
+    elif stopped:
+        intro = app.advising_keys(stopped[0].result.stop_advice)
+    else:
+        intro = _RECORDED
+    if await app.push_screen_wait(_top_up_form(title, intro, caps)) and stopped:
+        app.start(Resume(app.root, stopped[0].name))
+    return None
+
+
+async def raise_caps(app: BaseApp, scenario: Scenario) -> None:
+    """Tops up all that a new batch would spend from: its scenario, and the investigation."""
+    root = None if app.investigation.limit.cap.usd is None else app.root
+    title = f"Top up {scenario.id}{' and the investigation' * bool(root)}"
+    await app.push_screen_wait(_top_up_form(title, _RECORDED, [_Cap(scenario)], root))
+
+
+def _top_up_form(
+    title: str, intro: str, caps: Sequence[_Cap], root: Path | None = None
+) -> Form[list[TopUp]]:
+    """With a `root`, that investigation's cap gets the dollars too."""
     experiments = [cap.scenario.experiment for cap in caps]
     fields = []
-    if any(each.budget_usd is not None for each in experiments):
+    if root or any(each.budget_usd is not None for each in experiments):
         fields.append(Field(_USD, example="1.00"))
     if any(each.budget_runs is not None for each in experiments):
         fields.append(Field(_RUNS, example="20"))
@@ -125,17 +148,11 @@ async def top_up(app: BaseApp) -> None:
         dollars, runs = typed.get(_USD), typed.get(_RUNS) or "0"
         if not (runs.isdecimal() and len(runs) < 10):
             raise InputError(f"`{runs}` is not a number of runs. Write it like 20.")
-        return _add(caps, actions.parse_usd(dollars) if dollars else ZERO, int(runs))
+        usd = actions.parse_usd(dollars) if dollars else ZERO
+        added = _add(caps, usd, int(runs))
+        return [*added, actions.top_up_investigation(root, usd)] if root and usd else added
 
-    if len(caps) > 1:
-        intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
-    elif stopped:
-        intro = app.advising_keys(stopped[0].result.stop_advice)
-    else:
-        intro = "It is recorded in the notebook."
-    if await app.push_screen_wait(Form(title, fields, submit, intro)) and stopped:
-        app.start(Resume(app.root, stopped[0].name))
-    return None
+    return Form(title, fields, submit, intro)
 
 
 async def top_up_investigation(app: BaseApp) -> None:

@@ -53,7 +53,7 @@ from workbench.tui.snapshot import HypothesisRow
 from workbench.tui.theme import glyph, paragraphs, text
 from workbench.tui.widgets.keys import Hint
 
-_SETTINGS = ("e", "Change settings")
+SETTINGS = ("e", "Change settings")
 _PACE_KEY = "f"
 NewOrder = TypeVar("NewOrder", bound=RunFile | RunHypotheses)
 
@@ -136,16 +136,16 @@ async def _plan_and_start(
             plan = await asyncio.to_thread(planner, order)
         except InputError as refusal:  # It may only lack a price or a cap.
             page = text(app.advising_keys(refusal.advice), "error")
-            answer = await app.push_screen_wait(PageDialog(title, page, [_SETTINGS]))
+            answer = await app.push_screen_wait(PageDialog(title, page, [SETTINGS]))
         else:
-            lines = [*opening, *(_labelled(app, *row) for row in plan_rows(plan))]
+            lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]
             lines += [text(f"Warning: {warning}", "unclear") for warning in plan.doubts]
-            more = [_SETTINGS] if plan.design.fixed_size else [_SETTINGS, _pace_hint(order)]
-            answer = await _confirm_start(app, title, lines, order, more)
+            more = [SETTINGS] if plan.design.fixed_size else [SETTINGS, _pace_hint(order)]
+            answer = await confirm_start(app, title, lines, order, more)
         if answer == _PACE_KEY:
             order = _at_the_other_pace(order)
-        elif answer == _SETTINGS[0]:
-            await _change_settings(app, file, for_verdict)
+        elif answer == SETTINGS[0]:
+            await change_settings(app, file, for_verdict)
         else:
             return
 
@@ -173,12 +173,12 @@ async def _confirm_at_a_pace(
     """Shows the order's plan, again whenever its pace is changed."""
     while True:
         lines = await asyncio.to_thread(plan, order)
-        if await _confirm_start(app, title, lines, order, [_pace_hint(order)]) != _PACE_KEY:
+        if await confirm_start(app, title, lines, order, [_pace_hint(order)]) != _PACE_KEY:
             return
         order = _at_the_other_pace(order)
 
 
-async def _confirm_start(
+async def confirm_start(
     app: BaseApp, title: str, lines: list[Content], order: Order, more: Sequence[Hint] = ()
 ) -> str | None:
     """Starts the order if the person says so. Returns the key that they pressed."""
@@ -190,14 +190,14 @@ async def _confirm_start(
     return answer
 
 
-def _labelled(app: BaseApp, label: str, said: str) -> Content:
+def labelled(app: BaseApp, label: str, said: str) -> Content:
     """One row of a plan. A long sentence goes on under itself, not under the label."""
     start = text(f"{label:<12} ", "quiet")
     parts = text(said).wrap(max(text_width(app.size.width) - start.cell_length, 20))
     return start + Content("\n" + " " * start.cell_length).join(x.rstrip() for x in parts)
 
 
-async def _change_settings(app: BaseApp, file: Path, for_verdict: bool) -> None:
+async def change_settings(app: BaseApp, file: Path, for_verdict: bool) -> None:
     scenario = await asyncio.to_thread(load_scenario, file)
     settings = await asyncio.to_thread(plan_settings.settings_of, scenario, for_verdict=for_verdict)
     fields = [Field(each.label, each.value, each.hint) for each in settings]
@@ -246,17 +246,17 @@ def _race_plan(app: BaseApp, order: RunRace) -> Iterator[Content]:
     cost = short_cost(race.rivals.values(), race.expected_usd, race.worst_usd)
     yield text("The rivals share the baseline's runs, and each leaves once it is settled.")
     yield Content()
-    yield _labelled(app, "Runs", runs)
-    yield _labelled(app, "Cost", cost if race.worst_usd else "free")
-    yield from (_labelled(app, *row) for row in fast_rows(list(race.rivals.values())))
+    yield labelled(app, "Runs", runs)
+    yield labelled(app, "Cost", cost if race.worst_usd else "free")
+    yield from (labelled(app, *row) for row in fast_rows(list(race.rivals.values())))
     for name, plan in race.rivals.items():
-        yield _labelled(app, f"{name} budget", budget_in_words(plan))
+        yield labelled(app, f"{name} budget", budget_in_words(plan))
     # What a rival can find is said once if it is the same for all.
     finds = {name: next(iter(what_it_finds(plan)), "") for name, plan in race.rivals.items()}
     if len(set(finds.values())) == 1:
-        yield from (_labelled(app, "Each finds", said) for said in set(finds.values()) if said)
+        yield from (labelled(app, "Each finds", said) for said in set(finds.values()) if said)
     else:
-        yield from (_labelled(app, f"{name} finds", said) for name, said in finds.items() if said)
+        yield from (labelled(app, f"{name} finds", said) for name, said in finds.items() if said)
     warned: dict[Doubt, list[str]] = {}
     for name, plan in race.rivals.items():
         for warning in plan.doubts:

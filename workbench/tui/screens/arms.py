@@ -15,6 +15,7 @@ from textual.widgets import Static
 from workbench.common.errors import InputError
 from workbench.common.text import count, explained, one_line
 from workbench.procedures.arm_table import ArmLine, ArmTable
+from workbench.procedures.table import arms_apart, cell_of
 from workbench.report.history import history_chart
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
@@ -294,9 +295,14 @@ class ArmsScreen(ReadingScreen[None]):
         """Makes the main screen show the selected line, since commands act on what it shows."""
         if not (line := self._line):
             raise InputError("There is no line to act on. Press G to make a grid.")
-        if line.hypothesis:
+        # The hypothesis that the batch on show has added is selected with it, and keeps its table.
+        shown, batch = self.app.shown, self._batch_of(line)
+        goes_with_it = (
+            batch and shown.batch and batch.id == shown.batch.id and shown.offers.hypothesis
+        )
+        if line.hypothesis and not goes_with_it:
             self.app.look_at(Pick(hypothesis=line.hypothesis))
-        elif batch := self._batch_of(line):
+        elif batch:
             self.app.look_at(Pick(batch=batch.id))
         await self.app.caught_up()
         return line
@@ -319,13 +325,12 @@ class ArmsScreen(ReadingScreen[None]):
         if self._title == BATCHES and (shown.evidence.table or shown.race):
             self._look()
             self._turn_to(self._tabs[0].title)
-        elif batch and line.runs and (names := _datasets(batch)):
+        elif batch and line.runs and (names := _datasets(batch, line.runs.arm)):
             choices = [(text(one_line(each)), each) for each in names]
             if name := await pick_unless_alone(self.app, "The rows of which case?", choices):
-                cell = line.runs.arm if batch.design.grid else None
-                if added := await self.app.push_screen_wait(RowsScreen(batch, name, arm=cell)):
-                    self._show_added(added)
-        elif batch and batch.design.grid:
+                rows = RowsScreen(batch, name, line.runs.arm)
+                self._show_added(await self.app.push_screen_wait(rows))
+        elif batch and line.runs and line.runs.arm in arms_apart(batch):
             self.action_runs()
         elif batch or line.hypothesis:
             self.dismiss()
@@ -343,7 +348,7 @@ class ArmsScreen(ReadingScreen[None]):
         line = await self._select()
         if not (batch := self._batch_of(line)):
             raise InputError(f"No runs of {line.name} are stored here.")
-        cell = line.runs.arm if line.runs and batch.design.grid else ""
+        cell = line.runs.arm if line.runs and line.runs.arm in arms_apart(batch) else ""
         await self.app.push_screen(RunsScreen(batch, Filter(batch.id, arm=cell)))
 
     @attempted
@@ -431,6 +436,7 @@ def _about(table: ArmTable, line: ArmLine) -> Iterator[Content]:
     yield text(table.caption, "quiet")
 
 
-def _datasets(batch: Batch) -> list[str]:
+def _datasets(batch: Batch, arm: str) -> list[str]:
+    batch = cell_of(batch, arm) if arm in arms_apart(batch) else batch
     graded = (case for case in batch.design.cases if not case.only_gathers)
     return list(dict.fromkeys(x.group or x.name for x in graded if x.rows or x.group))

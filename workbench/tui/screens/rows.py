@@ -22,6 +22,7 @@ from workbench.investigation.history.diffs import settings_difference
 from workbench.investigation.patterns.samples import Asked
 from workbench.procedures.arm_table import ArmLine
 from workbench.procedures.rows import RowResult
+from workbench.procedures.table import arms_apart
 from workbench.scenario.difference import Line
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store import batches
@@ -92,10 +93,10 @@ class RowsScreen(ReadingScreen[str | None]):
         arm: str | None = None,
         against: BatchDifference | None = None,
     ) -> None:
-        """`arm` is a cell of a grid. With `against`, the batch and the arm are its later side."""
+        """`arm` is a cell or a candidate. With `against`, both arguments are its later side."""
         super().__init__()
         self._batch, self._case, self._against = batch, case, against
-        self._cell = arm if batch.design.grid else None
+        self._cell = arm if arm in arms_apart(batch) else None
         self._shown = RowTabs()
         self._column: str | None = None
         self._tab_number = 0

@@ -13,6 +13,7 @@ from workbench.procedures.presenting.panel import Ranked
 from workbench.tui.snapshot import Evidence, RaceTable
 from workbench.tui.theme import glyph, text
 from workbench.tui.widgets.arm_columns import table_lines
+from workbench.tui.widgets.candidates import candidate_lines
 from workbench.tui.widgets.cases import FEW_CHECKS, case_lines, case_notes, usage_lines
 
 _FEWEST_ROWS = 4
@@ -78,6 +79,11 @@ def _layouts(
         if warnings and headline and _rows(top, width) + len(evidence.table.lines) >= height:
             headline[0] += text(f" · {count(len(warnings), 'warning')} (i)", "unclear")
             top = [*headline, *caveats, *offered]
+        if evidence.table.note_noun:
+            top += _above_candidates(evidence, width, roomy)
+            room = height - _rows(top, width)
+            yield [*top, *candidate_lines(evidence.table, width, room)], remarks
+            return
         yield [*top, *_first_lines(evidence.table, width, height - _rows(top, width))], remarks
         return
     if evidence.ranking and width:
@@ -96,6 +102,13 @@ def _layouts(
     top, below = [*table, *headline, *caveats], [*warnings, *remarks]
     yield [*top, *offered, *figures], below
     yield [*top, *figures], [*offered, *below]  # The footer offers the same key first.
+
+
+def _above_candidates(evidence: Evidence, width: int, roomy: bool) -> list[Content]:
+    """The figures of the leader's confirmation once that has begun, and the table's heading."""
+    figures = [*_figures(replace(evidence, usage={}), width, roomy, notes=False)]
+    heading = text("In the screening", "heading") + text(", passes of runs", "quiet")
+    return [*figures, *[Content()] * roomy, *[heading] * bool(figures)]
 
 
 def _figures(

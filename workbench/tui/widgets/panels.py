@@ -190,7 +190,9 @@ class RunsPanel(Panel):
         "the cost, the tokens in→out and the time of each arm's average run. "
         "A grid has a line for each cell, with ★ at the one to ship. "
         "A race has a line for each rival, and under its table the batch of the underlined one. "
-        "A search shows each piece of the difference, with the chance that it carries the effect."
+        "Improve has a line for each candidate, with its passes in the screening: ▸ still in, "
+        "★ the leader, ✗ out. Only the confirmation, above them, shows a gain. "
+        "Blame shows each piece of the difference, with the chance that it carries the effect."
     )
     BINDINGS = [Binding("enter", "screen.do('views.runs')", show=False)]
 
@@ -207,7 +209,9 @@ class RunsPanel(Panel):
         self.label((shown.race or shown.evidence).title, shown.clock)
         self._evidence.show(shown.evidence, shown.race, offer(shown))
         self.set_class(bool(shown.race or shown.evidence.table), "racing")
-        self.set_class(bool(shown.replies and not shown.evidence.rows_to_read), "replying")
+        evidence = shown.evidence
+        needs_the_room = evidence.rows_to_read or (evidence.table and evidence.cases)
+        self.set_class(bool(shown.replies and not needs_the_room), "replying")
         self.set_class(bool(shown.batch and shown.batch.alive), "live")
         for view, reply in zip(self._replies, (*shown.replies, None, None), strict=False):
             view.show(reply)
@@ -229,7 +233,8 @@ class EvidenceView(Static):
         if (evidence, race, offered) != self._given:
             self._given = (evidence, race, offered)
             self._draw()
-            if evidence.ranking or evidence.details:  # The room changes as replies come and go.
+            # The room changes as replies come and go.
+            if evidence.ranking or evidence.table or evidence.details:
                 self.on_resize()
 
     def on_resize(self) -> None:

@@ -75,6 +75,15 @@ def test_a_grid_reuses_no_run_of_another_prompt(hidden, files, runs_again):
     assert [x["passes"] for x in hidden.json("measure", "s.toml").json["grid"]] == [0, 0]
 
 
+def test_rows_against_calls_only_the_same_prompt_the_same(hidden):
+    hidden.write("s.toml", HEAD + CASE)
+    for prompt in ("good", "good", "bad"):
+        hidden.write("prompt.md", prompt)
+        hidden.json("measure", "s.toml", "--runs", 1)
+    said = [hidden.run("rows", batch, "--against", "B1").out for batch in ("B2", "B3")]
+    assert ["same version" in each for each in said] == [True, False]
+
+
 @pytest.mark.parametrize("price", ["", "price = { input = 1, output = 1 }"])
 def test_plan_warns_of_a_gateway_with_no_price(hidden, server, price):
     gateway = f'[gateway]\nrunner = "openai"\nbase_url = "{server.url}"\n{price}\n'

@@ -128,6 +128,13 @@ def test_a_bill_above_max_run_usd_is_reserved_from_then_on(project, service):
         assert (project.json(*again).json["stop"], len(service.received)) == ("budget", 3)
 
 
+def test_a_measurement_that_graded_nothing_has_no_answer(project, service):
+    service.answer = lambda got: (200, {"text": ""}, {})
+    assert measure(project, service, ASKS + 'reply = "text"').code == 3
+    to_read = CASE.partition("graders")[0]
+    assert measure(project, service, ASKS + 'reply = "text"', case=to_read).code == 0
+
+
 def test_a_top_up_makes_good_what_was_overspent(project, service):
     service.answer = lambda got: (200, {"usd": 1.5}, {})
     ran = measure(project, service, ASKS + 'cost = "usd"', runs=2)

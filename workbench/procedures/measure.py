@@ -94,6 +94,16 @@ class Measurement(BatchResult):
         said = f"{case.name} passed {percent(case.tested.count)} ({passes}/{graded} on {rows})"
         return said + with_irregular_runs(case.tested)
 
+    @property
+    def _ungraded(self) -> list[CaseResult]:
+        """The cases with graders on which an arm's runs all broke or gave no signal."""
+        return [
+            case
+            for case in self.as_written
+            if not case.design.only_gathers
+            and any(x.dropped and not (x.count[1] or x.values) for x in case.arms.values())
+        ]
+
     def rule(self) -> Ruling:
         finished = self.batch.ran_to_its_end
         why = "a measurement gives no verdict" if self.batch.design.contrast else ONE_ARM
@@ -102,6 +112,9 @@ class Measurement(BatchResult):
         marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
         earned = self.marks_from_verdicts() if self.batch.design.gives_verdicts else {}
         marks |= {case.name: earned[case.name] for case in self.cases if case.design.min_pass}
+        for case in self._ungraded:
+            rows = self.conclusion.rows_of(case) if case.is_total else [case]
+            marks |= {row.name: Mark("unanswered", "no run was graded") for row in rows}
         states = {each.state for each in marks.values()}
         if "fail" in states:
             return Ruling(Exit.FAILED, marks)

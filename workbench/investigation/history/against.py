@@ -11,16 +11,18 @@ from workbench.evidence.design import CaseDesign, Outcome
 from workbench.evidence.units import sign_flip_p
 from workbench.investigation.history.describing import row_digests
 from workbench.investigation.history.diffs import stored_difference
+from workbench.investigation.history.recording import version_that_ran
 from workbench.notebook import file as notebook
 from workbench.procedures.arm_table import StoredArm
 from workbench.procedures.rows import RowResult, RowResults
 from workbench.procedures.table import arms_apart, read_result
 from workbench.scenario.difference import Line, request_difference
-from workbench.store import batches, input_rows, runs, versions
+from workbench.store import batches, input_rows, runs
 from workbench.store.batch_runs import Run
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import HELD_BACK
+from workbench.store.versions import ArmVersion
 
 ALPHA = 0.05
 Graders = Literal["same", "different", "unknown"]
@@ -151,7 +153,7 @@ def read_difference(store: Store, before: StoredArm, after: StoredArm) -> BatchD
         sum(abs(len(then.runs) - len(now.runs)) for then, now in kept),
         "different" if "different" in verdicts else "unknown" if "unknown" in verdicts else "same",
         [side.name for side in (old, new) if side.stopped_early],
-        bool(old.version and new.version and old.version.digest == new.version.digest),
+        _are_known_alike(old.version, new.version),
         any(case.metric for case in new.batch.design.cases),
         _arm_difference(store, old, new, rows),
     )
@@ -178,7 +180,7 @@ class _Scored:
         design = batch.design
         is_plain = len(design.arms) == 1 and not design.only_arm
         self.name = batch.name if is_plain else f"{batch.name}:{design.true_arm(arm.arm)}"
-        self.version = versions.get(store, *arm)
+        self.version = version_that_ran(store, batch, arm.arm)
         self.stopped_early = any(x.verdict and not x.ran_in_full for x in result.as_written)
         self._texts = {(x.case, x.number): x for x in input_rows.of_batch(store, batch.id)}
         by_input = defaultdict(list)
@@ -294,3 +296,7 @@ def _arm_difference(store: Store, old: _Scored, new: _Scored, rows: RowResults) 
     for row in rows.rows[:1]:
         return request_difference(*(runs.get(store, x[0][0].id).request for x in row.runs.values()))
     return []
+
+
+def _are_known_alike(old: ArmVersion | None, new: ArmVersion | None) -> bool:
+    return bool(old and new and old.digest == new.digest and not new.may_change_unseen)

@@ -13,7 +13,7 @@ from typing import Literal
 
 from workbench.evidence.betting_forecast import USUAL_DISAGREEMENT
 from workbench.evidence.design import BASELINE, POWER, ArmName
-from workbench.evidence.units import MOST_PASSES
+from workbench.evidence.units import FOR_ONE_TEST, MOST_PASSES
 
 # Whether each run passed, by its arm and its place in the order. A row that an arm quotes has none.
 PassedAt = Mapping[ArmName, Mapping[int, bool]]
@@ -252,7 +252,7 @@ def smallest_gain(pairs: int, rows: int, alpha: float) -> float | None:
     """The least gain that a confirmation on so many rows shows 80% of the time, if there is one."""
     if not pairs:
         return None
-    sure = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
+    sure = NormalDist().inv_cdf(1 - alpha * FOR_ONE_TEST) + NormalDist().inv_cdf(POWER)
     for gain in (points / 100 for points in range(1, 100)):
         # Repeats average out the noise of a run, but not which rows the fix happens to help.
         of_rows = gain * (1 - gain) / min(rows, pairs) if rows else 0

@@ -18,6 +18,9 @@ from workbench.evidence.scales import Scale, Scores
 
 # Further passes would say little more about a row's own pass rate.
 MOST_PASSES = 4
+# The share of `alpha` for a test of a fixed size. Unlike a bet it would use all that it is given,
+# and it is exact only if a unit's gain is as likely as the same loss, so some is kept in hand.
+FOR_ONE_TEST = 0.8
 # A few large clusters are tested after this many pairs, though most of their rows were not run.
 _PAIRS_FOR_CLUSTERS = 400
 # Gains are rounded to this many steps of the largest, which keeps halves to sixths exact.
@@ -33,7 +36,7 @@ class GainOnUnits:
     half of `alpha`, and the other half goes to a single test of the units' mean gains after them.
 
     If the case fixes its number of `pairs`, nothing is saved by stopping early. There is then no
-    such bet, and the single test has all of `alpha`.
+    such bet, and the single test has most of `alpha`.
 
     Many small units may gain while one large one loses more. So if there are copies, it must also
     win a bet on all pairs, in which each row weighs the same.
@@ -59,7 +62,7 @@ class GainOnUnits:
             self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
         if case.pairs:
-            self._end, self._repeats, self._alpha = case.pairs, True, alpha
+            self._end, self._repeats, self._alpha = case.pairs, True, alpha * FOR_ONE_TEST
         self._bets = not case.pairs
         # A score needs that bet too. The test of the means takes a loss to be as large as a gain,
         # but a score may rise a little in most runs and collapse in a few.

@@ -32,6 +32,7 @@ DoubtKind = Literal[
     "resumed_unseen",
     "retest",
     "rows_left_out",
+    "rows_pasted",
     "rule_on_thinking",
     "short_of_budget",
     "shown_before",

@@ -61,6 +61,7 @@ def before(setup: Setup) -> Iterator[Doubt]:
         )
         yield Doubt("unused_key", said)
     yield from _many_rows(setup.design)
+    yield from _pasted_rows_that_are_run(setup.design)
     yield from _rows_that_count(scenario, setup.design)
     yield from _unexpected_claims(scenario, setup.design)
     yield from _min_pass_not_checked(scenario, setup.design)
@@ -124,6 +125,20 @@ def _unexpected_claims(scenario: Scenario, design: Design) -> Iterator[Doubt]:
             'test for a gain, set kind = "target". If no worse is the claim, set '
             'kind = "regression".',
         )
+
+
+def _pasted_rows_that_are_run(design: Design) -> Iterator[Doubt]:
+    """Warns of the rows that a prompt holds, where no verdict on two arms sets them apart."""
+    pasted, rows = Counter[str](), Counter[str]()
+    for case in design.cases:
+        is_set_apart = design.contrast and design.gives_verdicts and (case.rows or design.groups)
+        if not (is_set_apart or case.only_gathers):
+            pasted[case.group or case.name] += len(case.pasted)
+            rows[case.group or case.name] += case.rows or 1
+    effect = "They count for no gain" if len(design.arms) > 1 else "That may flatter its pass rate"
+    for name, number in (+pasted).items():
+        said = f"A prompt holds the input of {number:,} of the {rows[name]:,} rows of `{name}`."
+        yield Doubt("rows_pasted", f"{said} {effect}.", case=name)
 
 
 def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:

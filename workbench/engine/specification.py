@@ -27,6 +27,7 @@ from workbench.scenario.templates.filling import braced
 _RUNS_TO_MEASURE, _RUNS_TO_READ = 12, 30
 # By default a comparison passes over a dataset as often as it takes to make this many pairs.
 DATASET_PAIRS = 400
+_MOST_ROOM = 4  # Times those pairs, if most rows weigh little.
 # By default a comparison has room for a rare defect to show this often. Seven failures to none
 # show a fix, and a baseline that is expected to fail 12 times fails 7 times in 19 tests of 20.
 _DEFECTS_EXPECTED = 12
@@ -122,13 +123,17 @@ def _design(
         # In one fixed order, so that asking again cannot draw a luckier one.
         design = replace(design, runs=1, seed=0)
     cases, groups = [], defaultdict(list)
+    pasted = _pasted_cases(scenario)
     for rows in scenario.inputs_of.values():
         first = rows[0]
         if first.in_dataset:
             passes = _passes(scenario, design, rows, asked)
-            cases.append(_rows_together(scenario, design, rows, passes, digests))
+            case = _rows_together(scenario, design, rows, passes, digests)
+            is_set = asked or scenario.has_stored_replies or not design.contrast or design.measures
+            cases.append(case if is_set else _with_room_to_reweigh(case))
         else:
-            cases.append(_one_input(scenario, first, digests))
+            case = _one_input(scenario, first, digests)
+            cases.append(replace(case, in_a_prompt=True) if first.name in pasted else case)
             if first.group:
                 groups[first.group].append(first)
     design = replace(design, cases=tuple(cases))
@@ -142,6 +147,22 @@ def _design(
         passes = _passes(scenario, design, rows, asked) if as_dataset else design.runs
         together.append(_rows_together(scenario, design, rows, passes, digests))
     return replace(design, left_out=left_out, groups=tuple(together))
+
+
+def _with_room_to_reweigh(case: CaseDesign) -> CaseDesign:
+    """Allows more passes where only a part of each counts toward ruling out a drop."""
+    if case.kind == "target" or not (ways := list(filter(None, case.weightings))):
+        return case
+    weight = max(min(sum(way.values()) for way in ways), len(case.rows_run) / _MOST_ROOM)
+    return replace(case, runs=max(case.runs or 1, round(DATASET_PAIRS / weight)))
+
+
+def _pasted_cases(scenario: Scenario) -> set[str]:
+    """The names of the rows of each `cases_file` whose input a prompt holds."""
+    files = defaultdict(list)
+    for case in (x for x in scenario.cases if x.group and x.row and not x.in_dataset):
+        files[case.group].append(case)
+    return {rows[x].name for rows in files.values() for x in pasted_rows(scenario, rows)}
 
 
 def _passes(scenario: Scenario, design: Design, rows: list[Case], asked: int | None) -> int:
@@ -202,15 +223,16 @@ def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digest
         by_unit[case.row.unit if case.row else case.name].append(number)
         if case.row and case.row.held_back:
             held_back.append(number)
-    pasted = set(pasted_rows(scenario, rows) if len(design.arms) > 1 else ())
+    pasted, one_arm = set(pasted_rows(scenario, rows)), len(design.arms) == 1
     pasted = {x for unit in by_unit.values() if not pasted.isdisjoint(unit) for x in unit}
-    if len(pasted) == len(rows) and rows[0].kind != "regression":
+    if len(pasted) == len(rows) and rows[0].kind != "regression" and not one_arm:
         raise scenario.error(
             f"the input of every row of `{rows[0].written_name}` stands in a prompt, so a gain "
             "would show only that the model can copy. Add rows that neither prompt holds."
         )
     copies = [unit for unit in by_unit.values() if len(unit) > 1]
-    if len(pasted) == len(rows) or (pasted and _looks_for_harm(scenario, design, rows, digests)):
+    runs_them = one_arm or len(pasted) == len(rows)
+    if pasted and (runs_them or _looks_for_harm(scenario, design, rows, digests)):
         return Units(copies, held_back, pasted=sorted(pasted))
     return Units(copies, held_back, left_out=sorted(pasted))
 

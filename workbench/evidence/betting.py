@@ -31,7 +31,7 @@ class Bettor:
     usual_square: float = _IMAGINED_SQUARE
     most_at_stake: float = MOST_AT_STAKE
     most_values: int | None = None  # Set if it is known, and the bets are to make the most of it.
-    _count: int = 0
+    _count: float = 0
     _sum: float = 0.0
     _squares: float = 0.0
 
@@ -39,18 +39,21 @@ class Bettor:
     def won(self) -> bool:
         return self.wealth >= self.goal - _HAIR
 
-    def add(self, value: float) -> None:
-        """Settles a bet that was chosen from the earlier values alone. A win stands for good."""
+    def add(self, value: float, weight: float = 1) -> None:
+        """Settles a bet that was chosen from the earlier values alone. A win stands for good.
+
+        With a `weight` from 0 to 1, only that share of the bet is made, and the mean is weighted.
+        """
         if self.wealth >= self.goal - _HAIR:  # As `won`, whose call would slow every rule.
             return
         if value < -self.most_loss:
             value = -self.most_loss
         elif value > self.most_win:
             value = self.most_win
-        self.wealth *= 1 + self._bet() * value
-        self._count += 1
-        self._sum += value
-        self._squares += value * value
+        self.wealth *= 1 + self._bet() * value * weight
+        self._count += weight
+        self._sum += value * weight
+        self._squares += value * value * weight
 
     @property
     def soonest(self) -> int:

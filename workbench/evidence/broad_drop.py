@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import Design, Metric, Observation
-from workbench.evidence.scales import Passes, scale_of
+from workbench.evidence.scales import Passes, Scale, scale_of
 from workbench.evidence.two_arms import Drops, is_outage
 
 # Of `alpha`, besides what the cases have for themselves.
@@ -35,7 +35,7 @@ class BroadDrop:
     def found(self) -> bool:
         return self._bettor.won
 
-    def add(self, pairs: list[tuple[Observation, Observation]]) -> None:
+    def add(self, pairs: list[tuple[Observation, Observation]], weight: float = 1) -> None:
         """Takes one pair of runs, as each of the cases that share them graded it."""
         # A baseline that dropped its run gets no credit. The cases watch the other arm's drops.
         drops = [
@@ -43,19 +43,21 @@ class BroadDrop:
             for baseline, proposed in pairs
             if not proposed.dropped
         ]
-        if drops and not self.found:
-            self._bettor.add(sum(drops) / len(drops))
+        if drops and weight and not self.found:
+            self._bettor.add(sum(drops) / len(drops), weight)
             self.pairs += 1
 
 
 class NoMeanDrop:
-    """Bets that the regression cases' passes fell by less than a margin, on average.
+    """Bets that passes, or the levels of another scale, fell by less than a margin on average.
 
-    The cases must take turns, so that each counts alike.
+    The cases or rows must take turns, so that each counts by its weight alone.
     """
 
-    def __init__(self, margin: float, beta: float, most_pairs: int) -> None:
-        self._margin, self._scale, self._drops = margin, Passes(), Drops()
+    def __init__(
+        self, margin: float, beta: float, most_pairs: int | None, scale: Scale | None = None
+    ) -> None:
+        self._margin, self._scale, self._drops = margin, scale or Passes(), Drops()
         bettor = self._scale.bettor(1 / beta, margin, above=-margin)
         bettor = replace(bettor, most_values=most_pairs, most_at_stake=_MOST_AT_STAKE_ON_NO_DROP)
         # The second takes every dropped run as a failure.
@@ -71,17 +73,20 @@ class NoMeanDrop:
         """Further pairs that a win will very likely need."""
         return max(self._graded.soonest, 1)
 
-    def add(self, pairs: list[tuple[Observation, Observation]]) -> None:
+    def add(self, pairs: list[tuple[Observation, Observation]], weight: float = 1) -> None:
         """Takes one pair of runs, as each of the cases that share them graded it."""
-        pairs = [pair for pair in pairs if not is_outage(*pair)]
+        pairs = [pair for pair in pairs if weight and not is_outage(*pair)]
         for pair in pairs:
             self._drops.add(*pair)
-        self._bet(self._graded, [(x, y) for x, y in pairs if not (x.dropped or y.dropped)])
-        self._bet(self._strict, pairs)
+        self._bet(self._graded, [(x, y) for x, y in pairs if not (x.dropped or y.dropped)], weight)
+        self._bet(self._strict, pairs, weight)
         stands = self._strict.won or not self._drops.could_explain("held")
         self.won = self.won or (self._graded.won and stands)
 
-    def _bet(self, bettor: Bettor, pairs: list[tuple[Observation, Observation]]) -> None:
+    def _bet(
+        self, bettor: Bettor, pairs: list[tuple[Observation, Observation]], weight: float
+    ) -> None:
         if pairs:
             level = self._scale.level
-            bettor.add(sum(level(y) - level(x) for x, y in pairs) / len(pairs) + self._margin)
+            gain = sum(level(y) - level(x) for x, y in pairs) / len(pairs)
+            bettor.add(gain + self._margin, weight)

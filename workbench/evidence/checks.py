@@ -4,7 +4,8 @@ Both tests are bets, so they hold wherever the runs stopped. Each takes a check'
 independent pairs of runs: 1 if only the proposed arm passed it, -1 if only the baseline did.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from workbench.evidence.betting import Bettor
 
@@ -21,18 +22,23 @@ SHARE_BESIDE_A_VERDICT = 0.2
 class CheckTest:
     """Both tests of one check, a pair at a time."""
 
-    def __init__(self, margin: float, alpha: float, share: float = 1) -> None:
-        """`share` is its part of `alpha` for a false alarm."""
+    def __init__(self, margin: float, alpha: float, share: float = 1, ways: int = 0) -> None:
+        """`share` is its part of `alpha` for a false alarm.
+
+        The rows have so many other `ways` to be weighed, and a drop must be ruled out in each.
+        """
         self._margin = margin = min(margin, _WIDEST_MARGIN)
         self._worse = Bettor(1 / (alpha * share), _EFFECT, usual_square=1)
-        self._held = Bettor(1 / alpha, margin, most_loss=1 - margin, most_win=1 + margin)
+        held = Bettor(1 / alpha, margin, most_loss=1 - margin, most_win=1 + margin)
+        self._held = [held, *(replace(held) for _ in range(ways))]
         self.pairs = self.broke = self.mended = 0
 
-    def add(self, gain: int) -> None:
+    def add(self, gain: int, weights: Sequence[float] = ()) -> None:
         self.pairs += 1
         self.broke += gain < 0
-        self.mended += gain > 0
-        self._held.add(gain + self._margin)
+        self.mended += gain > 0 and all(weights)
+        for weight, held in zip((1, *weights), self._held, strict=True):
+            held.add(gain + self._margin, weight)
         if gain:
             self._worse.add(-gain)
 
@@ -49,7 +55,7 @@ class CheckTest:
     @property
     def drop_ruled_out(self) -> bool:
         """Whether its pass rate is shown to have fallen by less than the margin."""
-        return self._held.won
+        return all(each.won for each in self._held)
 
     @property
     def leans_worse(self) -> bool:
@@ -72,7 +78,7 @@ class CheckTest:
 
     @property
     def soonest_to_hold(self) -> int:
-        return self._held.soonest
+        return max(each.soonest for each in self._held)
 
 
 class ChecksOfGuard:
@@ -89,12 +95,13 @@ class ChecksOfGuard:
         self._below_the_total: set[str] = set()
         self.pairs = 0
 
-    def add(self, gains: Mapping[str, int], of_total: int) -> None:
+    def add(self, gains: Mapping[str, int], of_total: int, weights: Sequence[float] = ()) -> None:
         self.pairs += 1
         for name, gain in gains.items():
             if name not in self._tests:
-                self._tests[name] = CheckTest(self.margin, self._beta, self._alpha / self._beta)
-            self._tests[name].add(gain)
+                share = self._alpha / self._beta
+                self._tests[name] = CheckTest(self.margin, self._beta, share, len(weights))
+            self._tests[name].add(gain, weights)
             if gain < of_total and self.pairs <= self._held_after:
                 self._below_the_total.add(name)
 

@@ -5,9 +5,10 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.broad_drop import bettor_on_a_drop
+from workbench.evidence.broad_drop import BroadDrop, NoMeanDrop, bettor_on_a_drop
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -25,10 +26,20 @@ from workbench.evidence.order import order_of
 from workbench.evidence.scales import Passes, Scale, scale_of
 from workbench.evidence.two_arms import FOR_PROPOSED, TwoArms
 from workbench.evidence.units import GainOnUnits, first_places
+from workbench.evidence.weightings import Weighting
 
 # An end of the interval that a verdict has ruled out is shown this much further in.
 _JUST = 0.001
 _ROUNDING = 1e-9
+
+
+class _Reweighed(NamedTuple):
+    """The two bets on a drop, under another weighting of the rows."""
+
+    reason: Reason
+    weights: Weighting
+    fell: BroadDrop
+    held: NoMeanDrop
 
 
 class PairedRows(TwoArms):
@@ -49,6 +60,16 @@ class PairedRows(TwoArms):
         goal = 1 / design.alpha_for(case.kind)
         self._least_gain = LowerBound(self._scale, goal, self._up)
         self._least_loss = LowerBound(self._scale, goal, self._down)
+        ways = case.weightings if case.kind != "target" else []
+        self._reweighed = [
+            _Reweighed(
+                "pasted" if case.pasted and not number else "copies",
+                weights,
+                BroadDrop(design, case.metric, design.how_many(case.kind)),
+                NoMeanDrop(self._down, self._beta, None, self._scale),
+            )
+            for number, weights in enumerate(ways)
+        ]
 
     def _gain_on_units(self, design: Design, case: CaseDesign) -> GainOnUnits | None:
         """None where pairs count and not rows: a regression suite is its own population."""
@@ -58,6 +79,10 @@ class PairedRows(TwoArms):
         return GainOnUnits(scale, scale.gain(design.min_effect), alpha, self._order, case)
 
     def _add(self, baseline: Observation, proposed: Observation) -> None:
+        for way in () if self._cold else self._reweighed:
+            weight = way.weights.get(self._order.row_at(self._seen + self._skipped), 0)
+            way.fell.add([(baseline, proposed)], weight)
+            way.held.add([(baseline, proposed)], weight)
         super()._add(baseline, proposed)
         if self._gain and self._strict_gain:
             self._strict_gain.add(self._scale.level(proposed) - self._scale.level(baseline))
@@ -65,6 +90,23 @@ class PairedRows(TwoArms):
             self._gain.pass_on()
             if self._gain.won and not self._rates.up.answer:
                 self._rates.up.answer = "gain"
+
+    def _end(self) -> tuple[Verdict, Reason | None] | None:
+        """A drop must be ruled out under every weighting. For `worse`, copies count in full."""
+        ending = super()._end()
+        if not self._reweighed or (ending and ending[0] in ("worse", "better")):
+            return ending
+        if any(way.fell.found for way in self._reweighed if way.reason == "pasted"):
+            return "worse", "pasted"
+        if not ending or ending[0] not in ("held", "same"):
+            return ending
+        is_last = not self._pairs_left
+        for way in self._reweighed:
+            by_chance = is_last and self._drops.alike and way.held.won_on_graded_runs
+            if not (way.held.won or by_chance):
+                is_lost = is_last or way.fell.found or not way.weights
+                return ("unclear", way.reason) if is_lost else None
+        return ending
 
     def _stands(self, verdict: Verdict, out_of_pairs: bool) -> bool:
         if verdict == "better" and self._strict_gain and self._drops.proposed:
@@ -89,6 +131,8 @@ class PairedRows(TwoArms):
         self._losses.append(-gain)
         self._total += gain
         self._rows_seen.add(row)
+        if row in self._case.pasted:
+            gain = min(gain, 0)
         unit = self._unit_of.get(row, row)
         if (net := self._net.get(unit)) is None:
             net = 0
@@ -126,7 +170,12 @@ class PairedRows(TwoArms):
             speaks_for=self._speaks_for,
             needs_rows=self._needs_rows and not self._rates.up.answer,
         )
-        return replace(super()._decision(), rows=changes)
+        decision = replace(super()._decision(), rows=changes)
+        waits = [way.held.likely for way in self._reweighed if not way.held.won]
+        if waits and not (decision.verdict or self._rates.open):
+            soonest = min(max(waits), decision.room)
+            return replace(decision, soonest=soonest, likely=soonest)
+        return decision
 
     @property
     def _counted_copies(self) -> bool:
@@ -159,7 +208,7 @@ class PairedRows(TwoArms):
         if self._counted_copies and self._speaks_for == "new_inputs" and not of_units:
             low = 0  # How far the gain is above it was shown only for these clusters.
         if self._case.pasted:  # The model may only have copied.
-            low = min(low, 0)
+            low = min(low, -self._down if self._reweighed else 0)
         if self._gain and up != "gain":  # These bets count a row each time that it is run.
             low = min(low, 0)
         if up == "gain" or down == "no_gain":

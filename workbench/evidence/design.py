@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
+from workbench.evidence.weightings import Weighting, weightings
+
 ArmName = str
 Kind = Literal["target", "regression", "compare"]
 Outcome = Literal["pass", "fail", "no_signal", "error"]
@@ -47,6 +49,8 @@ Reason = Literal[
     "fell_together",
     "graders",
     "totals",
+    "pasted",
+    "copies",
 ]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
@@ -115,6 +119,7 @@ class CaseDesign:
     # The name of the `cases_file` whose row it is.
     group: str | None = field(default=None, compare=False)
     named_after_its_text: bool = field(default=False, compare=False)  # A row with no `name`.
+    in_a_prompt: bool = field(default=False, compare=False)  # A row whose input a prompt holds.
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
     carried: float | None = field(default=None, compare=False)
     # It has no grader and no metric, so each of its runs gives no signal.
@@ -157,7 +162,12 @@ class CaseDesign:
     @cached_property
     def pasted(self) -> frozenset[int]:
         """The rows that are run though a prompt holds them. They count for no gain."""
-        return frozenset(self.units.pasted if self.units else ())
+        return frozenset(self.units.pasted if self.units else [0] * self.in_a_prompt)
+
+    @cached_property
+    def weightings(self) -> list[Weighting]:
+        """The other ways to weigh its rows, under which a drop must be ruled out too."""
+        return weightings(self.units_run, self.pasted) if self.units else []
 
     @property
     def holds_back_no_pasted_row(self) -> bool:
@@ -233,6 +243,15 @@ class CaseDesign:
     def question(self) -> str:
         """The same whenever the same requests are graded in the same way."""
         return f"{self.input}-{self.graders}"
+
+
+def weightings_of(rows: Sequence[CaseDesign]) -> list[Weighting]:
+    """`CaseDesign.weightings` for rows that are each a case, by their place in `rows`."""
+    by_input: dict[str, list[int]] = {}
+    for place, row in enumerate(rows):
+        by_input.setdefault(row.input, []).append(place)
+    pasted = {place for place, row in enumerate(rows) if row.in_a_prompt}
+    return weightings(list(by_input.values()), pasted)
 
 
 @dataclass(frozen=True)

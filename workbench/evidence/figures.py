@@ -22,7 +22,7 @@ def interval(passes: float, graded: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def gain_interval(first: Count, second: Count) -> tuple[float, float]:
+def gain_interval(first: tuple[float, int], second: tuple[float, int]) -> tuple[float, float]:
     """A 95% interval of the second rate minus the first, by Newcombe's sum of squares."""
     a, b = first[0] / first[1], second[0] / second[1]
     (a_low, a_high), (b_low, b_high) = interval(*first), interval(*second)

@@ -1,6 +1,8 @@
 """The rules for `min_pass`: whether one arm passes at least that share of its runs.
 
-A run with no grade counts as a failure against `met`, and as a pass against `missed`.
+A run with no grade counts as a failure against `met`, and as a pass against `missed`. So does a
+pass on a row that a prompt holds: people paste their failures, so leaving those out would flatter
+the rest. If a few inputs fill the file, `met` must also hold with each counted once.
 """
 
 import math
@@ -16,10 +18,13 @@ from workbench.evidence.design import (
     Design,
     Observed,
     Outcome,
+    Reason,
     StoppingRule,
 )
 from workbench.evidence.figures import clean_runs_needed
 from workbench.evidence.gain_tests import PATIENCE
+from workbench.evidence.order import order_of
+from workbench.evidence.weightings import evened
 
 # The most of `alpha` that goes to an arm which never fails. The rest is for one that does.
 _SHARE_IF_CLEAN = 0.95
@@ -93,33 +98,57 @@ class UntilMetOrMissed(StoppingRule):
         self._mark = PassMark.of(design, case)
         self._outcomes: Counter[Outcome] = Counter()
         self._ending: Decision | None = None
+        self._order, self._pasted = order_of(design, case), case.pasted
+        self._copied = 0  # Passes on rows that a prompt holds.
+        self._weights = evened(case.units_run)
+        self._weighed = {True: 0.0, False: 0.0}  # The weight of the passes, and of all other runs.
 
     def decide(self, observed: Observed) -> Decision:
         for run in observed[self._arm][self._outcomes.total() :]:
             if self._ending:
                 break
-            self._outcomes[run.outcome] += 1
-            self._ending = self._end(run.outcome)
+            outcome = self._counted(run.outcome)
+            self._outcomes[outcome] += 1
+            self._ending = self._end(outcome)
         passes, fails = self._outcomes["pass"], self._outcomes["fail"]
         counts, seen = {self._arm: (passes, passes + fails)}, self._outcomes.total()
         return replace(self._ending or self._open(), counts=counts, seen=seen)
+
+    def _counted(self, outcome: Outcome) -> Outcome:
+        """What the next run counts as. It is also added to the weighted counts."""
+        if not (self._pasted or self._weights):
+            return outcome
+        row = self._order.row_at(self._outcomes.total())
+        if outcome == "pass" and row in self._pasted:
+            self._copied, outcome = self._copied + 1, "no_signal"
+        if self._weights:
+            self._weighed[outcome == "pass"] += self._weights[row]
+        return outcome
+
+    @property
+    def _held_down_by(self) -> Reason:
+        ungraded = self._outcomes["no_signal"] + self._outcomes["error"]
+        return "pasted" if 2 * self._copied > ungraded else "dropped"
 
     def _end(self, last: Outcome) -> Decision | None:
         mark, seen = self._mark, self._outcomes.total()
         passes, fails = self._outcomes["pass"], self._outcomes["fail"]
         if mark.is_met(passes, seen - passes):
-            return Decision("met")
+            if not self._weights or mark.is_met(*self._weighed.values()):
+                return Decision("met")
+            if seen == self._most or mark.is_missed(*self._weighed.values()):
+                return Decision("unclear", "copies")
         if mark.is_missed(seen - fails, fails):
             return Decision("missed")
         # The graded runs look good enough, and the others hold the rate down.
         held_down = passes >= mark.rate * (passes + fails) and passes < mark.rate * seen
         if seen == self._most:
-            return Decision("unclear", "dropped" if held_down else None)
+            return Decision("unclear", self._held_down_by if held_down else None)
         # Errors may be an outage, at which the batch stops. Once resumed, it may make up for them.
         in_reach = mark.is_met(passes + self._most - seen, seen - passes)
         gives_up = last == "no_signal" or (last != "error" and not in_reach)
         if gives_up and held_down and seen >= PATIENCE and mark.is_missed(passes, seen - passes):
-            return Decision("unclear", "dropped")
+            return Decision("unclear", self._held_down_by)
         return None
 
     def _open(self) -> Decision:
@@ -131,7 +160,7 @@ class UntilMetOrMissed(StoppingRule):
         # The longer it has gone without a verdict, the less likely a string of failures is.
         likely = min(to_meet, max(to_miss, seen // 2))
         # One more run than is likely is always started.
-        return Decision(soonest=min(to_meet, to_miss), room=room, likely=likely - 1)
+        return Decision(soonest=max(min(to_meet, to_miss), 1), room=room, likely=max(likely - 1, 0))
 
 
 class EveryReply(StoppingRule):

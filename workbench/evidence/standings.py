@@ -72,7 +72,7 @@ def standings(
     cases: Mapping[str, Sequence[int]] | None = None,
     unit_of: Sequence[int] = (),
 ) -> dict[ArmName, Placing]:
-    """Each arm's place, best first. Of arms that did equally well, the earlier one leads.
+    """Each arm's place, best first, with dropped runs as failures. Of equals, the earlier leads.
 
     Unless the runs were made `in_full`, it uses a weaker test that holds at any stop. `cases` has
     the rows of each case, and `unit_of` numbers each row's unit. An arm that is not sound comes
@@ -99,7 +99,10 @@ def standings(
         if name in safe:
             return "as_good"
         # Any two arms might have come first and last by luck.
-        p = max(test(x[order[0]].behind(x[name], on_graded=True), 0) for x in ways)
+        best = order[0]
+        p = max(test(x[best].behind(x[name], on_graded=True), 0) for x in ways)
+        if arms[best].graded != arms[best].runs:
+            p = max(p, *(test(x[best].behind(x[name]), 0) for x in ways))
         return "worse" if p <= alpha / rivals / len(order) else "unclear"
 
     safe = _by_holm({name: worst_p(name) for name in order}, alpha)
@@ -143,7 +146,7 @@ class _RowRates:
         self._of_graded: NDArray[float64] = passes / np.maximum(graded, 1)
         self._of_all: NDArray[float64] = passes / np.maximum(scores.runs, 1)
         self._dropped = np.array(scores.runs) - graded
-        self.mean = float(self._of_graded[self._seen].mean())
+        self.mean = float(self._of_all[np.array(scores.runs) > 0].mean())
 
     def behind(self, other: "_RowRates", *, on_graded: bool = False) -> Leads:
         """The other's lead on each unit, which is left out if the other has no grade there.

@@ -1,7 +1,7 @@
 """From runs to a verdict per case, and from verdicts to a hypothesis's status."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from workbench.evidence import fixed, min_pass, sequential
@@ -29,6 +29,24 @@ def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
     if case.min_pass:
         on_a_rate = min_pass.EveryReply if case.has_fixed_replies else min_pass.UntilMetOrMissed
         return on_a_rate(design, case)
+    rule = _on_changes(design, case)
+    return _NoGainByCopying(rule) if case.in_a_prompt and case.kind != "regression" else rule
+
+
+@dataclass(frozen=True)
+class _NoGainByCopying(StoppingRule):
+    """For a row of a `cases_file` that a prompt holds."""
+
+    rule: StoppingRule
+
+    def decide(self, observed: Observed) -> Decision:
+        decision = self.rule.decide(observed)
+        if decision.verdict == "better":
+            return replace(decision, verdict="unclear", reason="pasted")
+        return decision
+
+
+def _on_changes(design: Design, case: CaseDesign) -> StoppingRule:
     if design.fixed_size and not case.rows:
         return fixed.FixedRuns(design.for_case(case), case)
     if not design.contrast:
@@ -76,7 +94,7 @@ def status(
 
 def of_group(together: Decision, rows: Sequence[Decision]) -> Decision:
     """The decision for a `cases_file`: that of its rows together, unless they all agree alone."""
-    if together.verdict not in (None, "unclear"):
+    if together.verdict not in (None, "unclear") or together.reason == "pasted":
         return together
     alone = {row.verdict if row.justified else "unclear" for row in rows}
     for verdict in _UNANIMOUS:

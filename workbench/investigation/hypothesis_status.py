@@ -18,6 +18,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.sentences import SIZE_UNKNOWN, size_in_words, some_cases, to_find_the_size
+from workbench.scenario.fingerprint import fingerprint_of_arm
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -122,6 +123,17 @@ class Standing:
     @property
     def stale(self) -> bool:
         return bool(self.changed)
+
+    @property
+    def to_test(self) -> NextStep:
+        """How to get a current result. A change that the baseline has can only be measured."""
+        scenario = self.current.scenario
+        sent = [fingerprint_of_arm(scenario, arm) for arm in scenario.arms] if scenario else []
+        if self.stale and (self.adoption or len(set(sent)) < len(sent)):
+            said = "It was adopted, so {do} to check the baseline."
+            return NextStep("measure", said, self.hypothesis.scenario)
+        again = " again" * bool(self.attempts)
+        return NextStep("test", f"{{Do}} to test it{again}.", self.hypothesis.id)
 
     @property
     def live(self) -> Batch | None:

@@ -141,7 +141,8 @@ class CaseFinding(Strict):
     # The rest is for a dataset or a total. A case with a metric also has a gain and its interval.
     rows: Whole | None = None
     rows_seen: Whole | None = None
-    pasted: Whole = 0  # Rows that were left out because a prompt holds them.
+    pasted: Whole = 0  # Rows that a prompt holds. Only a measured `cases_file` has run them.
+    effective_rows: Whole | None = None  # What its rows are worth, if a few inputs fill the file.
     only_held_back: bool = False
     speaks_for: SpeaksFor | None = None
     improved: Whole | None = None

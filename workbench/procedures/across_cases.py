@@ -14,6 +14,7 @@ from workbench.evidence.design import (
     Metric,
     Observation,
     Reason,
+    weightings_of,
 )
 from workbench.evidence.order import RowOrder, order_of
 from workbench.evidence.two_arms import Drops
@@ -117,7 +118,9 @@ class GuardsTogether:
         if all(queues):
             before, after = (queue.popleft() for queue in queues)
             for metric, test in self._tests.items():
-                names = [case.name for case in self._guards[run.input] if case.metric == metric]
+                # A gain on a row that a prompt holds would offset harm to the others.
+                cases = (case for case in self._guards[run.input] if not case.in_a_prompt)
+                names = [case.name for case in cases if case.metric == metric]
                 graded = [(before.observation(name), after.observation(name)) for name in names]
                 test.add([(old, new) for old, new in graded if old and new])
 
@@ -150,7 +153,8 @@ class HeldTogether:
             (x.guard_pairs for x in self._cases.values()), default=0
         )
         self._beta = retests.beta_for_mean_drop(design, self._cases.values())
-        self._test = NoMeanDrop(self._margin, self._beta, self._most)
+        self._ways = weightings_of([self._sharing[input_][0] for input_ in self._inputs])
+        self._tests = self._new_tests()
         self._ungraded = {
             name: (MoreUngraded(design, "no_signal"), MoreUngraded(design, "error"))
             for name in self._cases
@@ -166,10 +170,24 @@ class HeldTogether:
         self._place = self._reach = 0
         self._fell = self._one_held = False
 
+    def _new_tests(self) -> list[NoMeanDrop]:
+        """One in which every row weighs the same, and one for each other weighting."""
+        return [NoMeanDrop(self._margin, self._beta, self._most) for _ in (None, *self._ways)]
+
+    @property
+    def _test(self) -> NoMeanDrop:
+        """The first that has not yet won, if any."""
+        return next((test for test in self._tests if not test.won), self._tests[0])
+
+    @property
+    def _is_over(self) -> bool:
+        """Whether further pairs are of no use, as when a prompt holds every row."""
+        return self._place >= self._most or (self._tests[0].won and not all(self._ways))
+
     @property
     def state(self) -> tuple[int, ...]:
         """Changes whenever the verdict of any case may, apart from by its own runs."""
-        return self._test.won, self._fell, len(self._worse), self._place >= self._most
+        return self._test.won, self._fell, len(self._worse), self._is_over
 
     @property
     def _waits(self) -> bool:
@@ -201,9 +219,9 @@ class HeldTogether:
         if worse := {x for x in changed if changed[x].verdict == "worse"} - self._worse:
             # The rest may still hold together, on the pairs that they have.
             self._worse |= worse
-            self._test, self._place = NoMeanDrop(self._margin, self._beta, self._most), 0
+            self._tests, self._place = self._new_tests(), 0
             self._read.clear()
-        while not self._test.won and self._place < self._most and self._read_next():
+        while not (self._test.won or self._is_over) and self._read_next():
             self._place += 1
         names = changed if self.state == before else self._alone
         if fell:
@@ -236,6 +254,8 @@ class HeldTogether:
 
     def _why_not_ruled_out(self, case: CaseDesign) -> Reason:
         """Blames the runs with no grade, if they keep a mean drop from being ruled out."""
+        if self._tests[0].won and not self._test.won_on_graded_runs:
+            return "pasted" if any(x.in_a_prompt for x in self._cases.values()) else "copies"
         drops = Drops()
         for pair in zip(*(self._runs.observed(case, arm) for arm in self._arms), strict=False):
             drops.add(*pair)
@@ -258,7 +278,10 @@ class HeldTogether:
             if min(len(before), len(after)) <= turn:
                 return False
             pairs.append((before[turn], after[turn]))
-        self._test.add(pairs)
+        row = self._order.row_at(self._place)
+        weights = 1, *(way.get(row, 0) for way in self._ways)
+        for test, weight in zip(self._tests, weights, strict=True):
+            test.add(pairs, weight)
         self._read[input_] += 1
         return True
 

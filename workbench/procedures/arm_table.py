@@ -6,7 +6,7 @@ A grid, a race, a prompt's history and the hypotheses all fill this type, and ev
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -54,6 +54,7 @@ class ArmLine:
     standing_said: str = ""  # Its standing in other words, such as "reproduced" for "supported".
     detail: str = ""  # Sentences for a view that has room for more about one line.
     difference: Sequence[Line] = ()  # In a history: how its arm differs from the line before.
+    ungraded: int = 0  # Runs with no grade that `graded` counts as failures.
 
     @classmethod
     def of(cls, name: str, tally: Tally, **more: Any) -> Self:
@@ -67,6 +68,17 @@ class ArmLine:
             "seconds_per_run": tally.mean_seconds,
         }
         return cls(name, **counted | more)
+
+    def failing(self, ungraded: int) -> Self:
+        """The line with so many ungraded runs as failures, so that they cannot flatter it."""
+        if not (ungraded and self.graded):
+            return self
+        runs, interval = self.graded + ungraded, self.interval
+        if interval:  # It may be wider than its runs make it, since some are of one row.
+            low, high = (end * self.graded / runs for end in interval)
+            least, most = figures.interval(self.passes, runs)
+            interval = min(low, least), max(high, most)
+        return replace(self, graded=runs, interval=interval, ungraded=ungraded)
 
     @property
     def rate(self) -> float | None:

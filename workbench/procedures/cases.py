@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from workbench.common.doubts import Doubt
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
 from workbench.evidence.figures import Count, gain_at_any_stop, gain_interval, rate_ruled_out
+from workbench.evidence.weightings import effective_rows, evened
 from workbench.store.batch_runs import NOT_RUN, BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 
@@ -14,6 +15,8 @@ _OPEN = Decision()
 _JUST = 0.001
 # A baseline that passes no more than this share of runs was given a file of its failures.
 _HARDLY_EVER = 0.2
+# Ungraded runs that move a measured change this far leave its size open.
+_MOVED_FAR = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +35,8 @@ class CaseResult:
     voided_by: Doubt | None = None
     # Whether its number of runs was fixed in advance. A stop at a verdict exaggerates the change.
     ran_in_full: bool = False
-    pasted: int = 0  # Rows that were left out because a prompt holds them.
+    pasted: int = 0  # Rows that a prompt holds. Only a measured `cases_file` has run them.
+    effective_rows: int | None = None  # What its rows are worth, if a few inputs fill the file.
     only_held_back: bool = False  # It ran held-back rows alone, and no prompt holds any of those.
 
     @property
@@ -79,7 +83,32 @@ class CaseResult:
         """Whether its rates and its mean gain may be shown, and not just counts and an interval."""
         if self.design.min_pass:
             return self.ran_in_full
-        return (self.ran_in_full and not self.is_biased) or len(self.arms) == 1
+        is_fair = not (self.is_biased or self.rests_on_ungraded)
+        return (self.ran_in_full and is_fair) or len(self.arms) == 1
+
+    @property
+    def counts_of_all_runs(self) -> dict[ArmName, Count]:
+        """Each arm's passes and runs, so that one with no grade counts as a failure."""
+        return {arm: (x.count[0], x.outcomes.total()) for arm, x in self.arms.items()}
+
+    @property
+    def rests_on_ungraded(self) -> bool:
+        """Whether a measurement of two arms says something else with ungraded runs as failures."""
+        graded, strict = list(self.counts.values()), list(self.counts_of_all_runs.values())
+        if self.decision.verdict or self.design.metric or not self.ran_in_full:
+            return False
+        if len(graded) != 2 or graded == strict or not all(runs for _, runs in graded):
+            return False
+        one, other = (y[0] / y[1] - x[0] / x[1] for x, y in (graded, strict))
+        shown, still = ((low > 0, high < 0) for low, high in map(self._interval, (graded, strict)))
+        return abs(one - other) >= _MOVED_FAR or one * other < 0 or (any(shown) and shown != still)
+
+    def _interval(self, counts: Sequence[Count]) -> tuple[float, float]:
+        """For the gain between two arms whose runs were fixed in advance."""
+        if not (worth := self.effective_rows):
+            return gain_interval(*counts)
+        before, after = ((passes / runs * worth, worth) for passes, runs in counts)
+        return gain_interval(before, after)
 
     @property
     def means_known(self) -> bool:
@@ -94,13 +123,19 @@ class CaseResult:
     @property
     def gain_range(self) -> tuple[float, float] | None:
         """An interval for the proposed arm's gain, which holds wherever its runs stopped."""
+        if self.decision.reason in ("pasted", "copies"):  # Its interval weighs all rows alike.
+            return None
         if self.gain:
             return self.gain[1]
         counts = list(self.counts.values())
         if self.design.metric or len(counts) != 2 or not all(graded for _, graded in counts):
             return None
         if self.ran_in_full:
-            return gain_interval(*counts)
+            low, high = self._interval(counts)
+            if self.rests_on_ungraded:
+                strict = self._interval(list(self.counts_of_all_runs.values()))
+                low, high = min(low, strict[0]), max(high, strict[1])
+            return (min(low, 0), max(high, 0)) if self.is_total and self.pasted else (low, high)
         if self.design.rows:  # Each of its rows stopped by itself, so they do not add up.
             return None
         low, high = gain_at_any_stop(*counts)
@@ -178,7 +213,10 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
         if len(rows) > 1:
             reused = sum(row.reused for row in rows)
             total = CaseResult(design, decision, verdict, arms, None, reused, is_total=True)
-            totals.append(_with_figures(batch, total))
+            total = _with_figures(batch, total)
+            if batch.design.measures and batch.design.contrast:
+                total = replace(total, pasted=sum(row.design.in_a_prompt for row in rows))
+            totals.append(total)
     return totals
 
 
@@ -262,8 +300,10 @@ def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
     is_clean = case.verdict == "not_reproduced" and graded
     means = {arm: mean for arm, x in case.arms.items() if (mean := x.mean_value) is not None}
     planned = design.runs_for(case.design) if case.design.rows or case.design.min_pass else None
+    units = case.design.units_run if design.measures and case.design.first_of_copies else []
     return replace(
         case,
+        effective_rows=effective_rows(units) if evened(units) else None,
         ran_in_full=design.fixed_size or decision.seen + decision.skipped == planned,
         pasted=len(case.design.left_out),
         only_held_back=case.design.side == "held_back" and case.design.holds_back_no_pasted_row,

@@ -162,9 +162,10 @@ def _pairs(
     if case.is_total:
         members = [planned[row.name] for row in conclusion.rows_of(case)]
         for row, turn in first_pass(design, case.design, members):
-            yield from islice(_of_input(design, runs, row), turn, turn + 1)
+            if not row.in_a_prompt:
+                yield from islice(_of_input(design, runs, row), turn, turn + 1)
         return
-    seen = set()
+    seen: set[int | None] = set(case.design.pasted)  # A gain on these must not offset harm.
     for pair in _of_input(design, runs, planned[case.name]):
         if (number := pair[1][0].row) not in seen:
             seen.add(number)

@@ -146,6 +146,7 @@ def _written(result: BatchResult, case: CaseResult) -> CaseFinding:
         defect_under=case.defect_under,
         rows=case.design.rows,
         pasted=case.pasted,
+        effective_rows=case.effective_rows,
         only_held_back=case.only_held_back,
         counted=counted_of(case),
         # The rows of a `cases_file` leave theirs to its total.
@@ -179,6 +180,7 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
         means=case.means or {},
         ran_in_full=case.ran_in_full,
         pasted=case.pasted,
+        effective_rows=case.effective_rows,
         only_held_back=case.only_held_back,
     )
 

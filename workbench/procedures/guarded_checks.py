@@ -7,7 +7,7 @@ from itertools import count as counting
 
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, ChecksOfGuard
-from workbench.evidence.design import CaseDesign, Decision, Design
+from workbench.evidence.design import CaseDesign, Decision, Design, weightings_of
 from workbench.evidence.order import order_of
 from workbench.store.batch_runs import BatchRuns, Run
 
@@ -39,6 +39,9 @@ class GuardedChecks:
         if self.name in design.judged_only_together:
             alone = [groups.get(self.name, _OPEN)]
         self.held = all(each.verdict == "held" for each in alone)
+        self._number_of = {each.name: number for number, each in enumerate(members)}
+        whole = self._file or first
+        self._ways = whole.weightings if whole.rows else weightings_of(members)
         own = design.for_case(self._file or first)
         is_whole_mean = len(members) > 1 or design.guards_joined == 1
         in_passes = first.drop_in_passes if first.metric or is_whole_mean else None
@@ -78,7 +81,9 @@ class GuardedChecks:
                 break
             read.append(pair := ended[case.name][place])
             before, after = (run.grades[case.name].observation.outcome for run in pair[1])
-            self.tests.add(gains_in(pair), (after == "pass") - (before == "pass"))
+            row = (pair[1][0].row or 0) if case.rows else self._number_of[case.name]
+            weights = [way.get(row, 0) for way in self._ways]
+            self.tests.add(gains_in(pair), (after == "pass") - (before == "pass"), weights)
         return read
 
 

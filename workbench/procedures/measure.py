@@ -91,6 +91,9 @@ class Measurement(BatchResult):
         (passes, graded), rows = case.tested.count, count(case.design.rows, "row")
         if (seen := self.rows_seen(case)) < case.design.rows:
             rows = f"{seen:,} of {rows}"
+        members = self.conclusion.rows_of(case) if case.is_total else [case]
+        if pasted := sum(len(each.design.pasted) for each in members):
+            rows += f", of which a prompt holds {pasted:,}"
         said = f"{case.name} passed {percent(case.tested.count)} ({passes}/{graded} on {rows})"
         return said + with_irregular_runs(case.tested)
 

@@ -36,6 +36,7 @@ HARM_NOT_TESTED = "harm to inputs that pass today was not tested"
 MAY_BE_ONE_RUN = "an arm's replies were all identical, as a cache would make them"
 ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
+_EACH_ONCE = "when rows with the same input or cluster count as one"
 _MOVED = {"better": "rose", "worse": "fell"}
 _MANY_UNCLEAR = 3
 NAMED = 3  # The most cases that a sentence names.
@@ -325,10 +326,12 @@ def _rows_set_apart(case: CaseResult) -> Iterator[str]:
         bias = ", which understates a gain if they were the baseline's failures" if hides else ""
         yield f"it leaves out {count(len(design.left_out), 'row')} that a prompt holds{bias}"
     if pasted := len(design.pasted.intersection(design.rows_run)):
-        yield f"a prompt holds {count(pasted, 'row')}, which can show harm but no gain"
+        what = "count against the rate" if design.min_pass else "show harm but no gain"
+        its = count(pasted, "row") if design.rows else "this input"
+        yield f"a prompt holds {its}, which can {what}"
     if _is_one_input(design):
         yield "its rows count as one input"
-    elif design.first_of_copies and design.kind != "regression":
+    elif design.first_of_copies and design.kind != "regression" and not design.min_pass:
         yield (
             "every row weighs the same, but a gain must also show when rows with the same input "
             f"or cluster count as one, which makes {len(design.units_run):,}"
@@ -339,6 +342,11 @@ def size_in_words(case: CaseResult) -> str:
     """What a measurement of two arms found, such as "passes went from 46% to 74% on …"."""
     if not case.is_biased:
         return _both_arms_measured(case)
+    if case.is_total:  # Each of its rows is run, as a case.
+        return (
+            f"{_both_arms_measured(case)}, but that is not the size of the change: a prompt holds "
+            f"{count(case.pasted, 'row')} of them (measure on new rows)"
+        )
     return (
         f"{_both_arms_measured(case)}, but that is not the size of the change: it leaves out "
         f"{count(case.pasted, 'row')} that a prompt holds, and if those were the baseline's "
@@ -355,11 +363,18 @@ def _both_arms_measured(case: CaseResult) -> str:
         where += " on the held-back rows"
     if (metric := case.design.metric) and len(case.means) == 2:
         before, after = map(METRICS[metric].written, case.means.values())
-        return f"the mean {METRICS[metric].noun} went from {before} to {after} {where}"
+        said = f"the mean {METRICS[metric].noun} went from {before} to {after} {where}"
+        return said + with_irregular_runs(Tally.of_all(case.arms.values()))
     if not case.gain_range:
         return "an arm had no run that could be graded"
     before, after = map(percent, case.counts.values())
-    said = f"passes went from {before} to {after} {where} ({change_between(*case.gain_range)})"
+    said, change = f"passes went from {before} to {after}", change_between(*case.gain_range)
+    if case.rests_on_ungraded:
+        strict = " to ".join(map(percent, case.counts_of_all_runs.values()))
+        where = f"of graded runs, but from {strict} if the others count as failures"
+    if case.effective_rows:
+        change += ", since a few inputs or clusters fill the file"
+    said += f" {where} ({change})"
     return said + with_irregular_runs(Tally.of_all(case.arms.values()))
 
 
@@ -407,12 +422,17 @@ def _of_min_pass(design: Design, case: CaseResult) -> str:
         where = f"on these {count(len(own.rows_run), 'row')}"
     facts = [f"{passes:,} of {count(decision.seen, 'run')} passed"]
     if decision.seen > graded:
-        facts.append(f"{decision.seen - graded:,} gave no grade")
+        copied = " or may have been copied" * bool(own.pasted)
+        facts.append(f"{decision.seen - graded:,} gave no grade{copied}")
     facts += _rows_set_apart(case)
     which = "the stored replies" if own.has_fixed_replies else "runs"
     if decision.verdict != "unclear":
         how_many = "at least" if decision.verdict == "met" else "fewer than"
         said = f"{how_many} {least} of {which} pass {where}"
+    elif decision.reason == "pasted":
+        said = f"{least} is not shown without what a prompt holds, so measure on new rows"
+    elif decision.reason == "copies":
+        said = f"{least} of runs pass {where}, but that is not shown {_EACH_ONCE}"
     elif decision.reason:
         said = f"the runs that gave no grade leave open whether {least} pass {where}, so read them"
     else:
@@ -431,6 +451,8 @@ def _reason(design: Design, case: CaseResult) -> str:
     more = "; add rows, or raise `runs`" if case.design.rows else ""
     if case.decision.reason == "graders" and case.verdict == "worse":
         return f"its graders passed less often ({rates}), more than chance explains"
+    if case.decision.reason in ("pasted", "copies"):
+        return _reweighed(design, case)
     passed = case.decision.counts.get(design.arms[0], (0, 0))
     if case.decision.reason == "guards_nothing" and passed[0]:
         least = min(design.max_drop, case.design.drop_in_passes or 1)
@@ -478,6 +500,30 @@ def _reason(design: Design, case: CaseResult) -> str:
             "defect as rare as `defect_rate`"
         ),
     }[case.decision.reason or ""]
+
+
+def _reweighed(design: Design, case: CaseResult) -> str:
+    """Tells of a drop that was shown, or not ruled out, under another weighting of the rows."""
+    own, rows, kind = case.design, case.decision.rows, case.design.kind
+    where, advice = _EACH_ONCE, "raise `runs`, or remove the copies"
+    if case.decision.reason == "pasted":
+        where, advice = "on the rows that no prompt holds", "add such rows, or raise `runs`"
+    if not rows and kind != "regression":
+        return "a prompt holds this input, so its gain may show only that the model can copy"
+    if not rows:
+        return f"{mean_drop(design)} of {points(own.drop_in_passes or 0)} is not ruled out {where}"
+    facts = [f"{rows.improved:,} got better and {rows.worsened:,} worse"]
+    if case.decision.reason == "pasted":
+        facts.append(f"a prompt holds {len(own.pasted):,} of {count(len(own.rows_run), 'row')}")
+    else:
+        facts.append(f"its {count(len(own.rows_run), 'row')} make {len(own.units_run):,}")
+    if case.verdict == "worse":
+        what = f"the {METRICS[own.metric].noun} got worse" if own.metric else "passes fell"
+        return f"{what} {where}, more than chance explains ({'; '.join(facts)})"
+    change, size = "a drop", points(design.effect(kind))
+    if own.metric:
+        change, size = margin_in_words(own.metric, "regression", design.effect(kind))
+    return f"{change} of {size} is not ruled out {where} ({'; '.join([*facts, advice])})"
 
 
 def mean_drop(design: Design) -> str:

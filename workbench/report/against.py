@@ -32,6 +32,10 @@ def against_headline(found: BatchDifference) -> Toned:
     if found.stopped_early:
         sides = " and ".join(found.stopped_early)
         return Toned(f"{said} {sides} stopped at a verdict, so noise cannot be judged.", "unclear")
+    if strict := found.strict and found.strict.moves:
+        said += f" With ungraded runs as failures, {strict.broke:,} and {strict.mended:,} did."
+    if found.pasted:
+        said += f" A prompt holds {count(len(found.pasted), 'input')}, which can show no change."
     if not (moves.broke or moves.mended) or moves.p is None:
         return Toned(said)
     if not moves.beyond_noise:

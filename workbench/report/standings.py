@@ -51,7 +51,11 @@ def standing_lines(
     if standing.current.error:
         problems.append(standing.current.error)
     elif standing.stale:
-        problems.append(f"{why_stale(standing)} Test it again.")
+        step = standing.to_test
+        advice = (
+            "Test it again." if step.action == "test" else worded(Advice(next_step=step)).strip()
+        )
+        problems.append(f"{why_stale(standing)} {advice}")
     history = attempt_lines(standing) if len(standing.attempts) > 1 else []
     if shared := standing.hypothesis.shared_id:
         name = standing.hypothesis.id

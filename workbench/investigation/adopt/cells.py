@@ -66,8 +66,13 @@ class MeasuredCell:
 def measured_cell(investigation: Investigation, name: str, cell: str | None) -> MeasuredCell | None:
     """A cell of the batch with this name, by default its choice. None if it names no batch."""
     book = investigation.notebook
-    finding = next((x for x in book.findings[::-1] if x.batch.upper() == name.upper()), None)
     batch = next((x for x in investigation.batches if x.name.upper() == name.upper()), None)
+    # Where several clones have a batch of this name, the notebook gives each a longer one.
+    named = [x for x in book.findings if name.upper() in (x.batch.upper(), x.batch.split("-")[0])]
+    named = [x for x in book.findings if x.uid == batch.uid] if batch else named
+    if len(candidates := dict.fromkeys(x.batch for x in named)) > 1:
+        raise InputError(f"Several clones have a {name}. Name one: {', '.join(candidates)}.")
+    finding = named[-1] if named else None
     if batch and (batch.alive or not finding):
         raise InputError(f"{batch.name} has not ended, so it has nothing to adopt yet.")
     if not finding:

@@ -57,6 +57,9 @@ class BatchDifference:
     same_version: bool
     has_metric: bool
     difference: list[Line]  # Of the two arms' prompts and settings.
+    pasted: frozenset[Hashable] = frozenset()  # The units that a prompt of either side holds.
+    # The same with ungraded runs as failures, if there are any.
+    strict: "BatchDifference | None" = None
 
     @property
     def is_fair(self) -> bool:
@@ -65,7 +68,12 @@ class BatchDifference:
 
     @cached_property
     def moves(self) -> RowMoves:
-        return self._moves(None, tests=1)
+        """A change is beyond noise only if it is so with ungraded runs as failures too."""
+        moves = self._moves(None, tests=1)
+        if moves.p is None or not self.strict:
+            return moves
+        strict = self.strict.moves
+        return replace(moves, p=max(moves.p, strict.p or 0) if strict.rose == moves.rose else 1)
 
     @cached_property
     def checks(self) -> dict[str, RowMoves]:
@@ -96,7 +104,10 @@ class BatchDifference:
                 by_unit[self.units[run.id]] += gain / len(gains)  # Every row weighs alike.
         p, sums = None, list(by_unit.values())
         if self.is_fair and sums:
-            p = min(1, 2 * tests * min(sign_flip_p(sums), sign_flip_p(-x for x in sums)))
+            # It must show without the rows that a prompt holds, too.
+            ways = sums, [x for at, x in by_unit.items() if at not in self.pasted]
+            one_way = (max(sign_flip_p(sign * x for x in way) for way in ways) for sign in (1, -1))
+            p = min(1, 2 * tests * min(one_way))
         return RowMoves(
             sum(net < 0 for net in nets), sum(net > 0 for net in nets), p, sum(sums) > 0
         )
@@ -130,11 +141,23 @@ def read_difference(store: Store, before: StoredArm, after: StoredArm) -> BatchD
     old, new = _Scored(store, before), _Scored(store, after)
     if before == after:
         raise InputError(f"Both sides are {new.name}. Name another batch or arm.")
+    found = _difference(store, old, new, before, after)
+    if not (old.ungraded or new.ungraded):
+        return found
+    old.count_ungraded()
+    new.count_ungraded()
+    return replace(found, strict=_difference(store, old, new, before, after))
+
+
+def _difference(
+    store: Store, old: "_Scored", new: "_Scored", before: StoredArm, after: StoredArm
+) -> BatchDifference:
     cases = _paired_cases(old, new)
     pairs = [pair for then, now in cases for pair in _paired_rows(old.rows[then], new.rows[now])]
     kept = [(then, now) for then, now in pairs if not _is_edited(then.row, now.row)]
     rows = RowResults((old.name, new.name))
     units: dict[int, Hashable] = {}
+    pasted = set()
     on_rows = any(now.unit is not None for _, now in kept)
     for then, now in kept:
         row = _row_result(then, now, rows.arms)
@@ -142,6 +165,8 @@ def read_difference(store: Store, before: StoredArm, after: StoredArm) -> BatchD
         for run, _ in row.runs[new.name]:
             # With no rows to speak for, the repeats of an input are what there is to test.
             units[run.id] = (run.input, now.unit) if on_rows else run.id
+            if then.is_pasted or now.is_pasted:
+                pasted.add(units[run.id])
     verdicts = {_graders(old, new, *pair) for pair in cases}
     return BatchDifference(
         before,
@@ -156,6 +181,7 @@ def read_difference(store: Store, before: StoredArm, after: StoredArm) -> BatchD
         _are_known_alike(old.version, new.version),
         any(case.metric for case in new.batch.design.cases),
         _arm_difference(store, old, new, rows),
+        frozenset(pasted),
     )
 
 
@@ -164,6 +190,7 @@ class _GradedRow(NamedTuple):
     keys: tuple[Hashable, ...]  # What it is known by in another batch, the surest first.
     unit: int | None  # None for a single input.
     runs: list[Run]
+    is_pasted: bool
 
     @property
     def is_held_back(self) -> bool:
@@ -187,16 +214,27 @@ class _Scored:
         for run in result.runs.runs.values():
             if run.arm == arm.arm and run.counts:
                 by_input[run.input].append(run)
+        self._by_input, self.ungraded = by_input, 0
+        self._read(with_ungraded=False)
+
+    def count_ungraded(self) -> None:
+        """Reads its rows again, with the runs that got no grade."""
+        self._read(with_ungraded=True)
+
+    def _read(self, *, with_ungraded: bool) -> None:
         self.rows: dict[str, list[_GradedRow]] = defaultdict(list)
-        for case in design.cases:
-            self.rows[case.group or case.name] += self._graded(case, by_input[case.input])
+        for case in self.batch.design.cases:
+            made = [x for x in self._by_input[case.input] if x.observation(case.name)]
+            graded = [x for x in made if not x.grades[case.name].observation.dropped]
+            self.ungraded += 0 if case.only_gathers or with_ungraded else len(made) - len(graded)
+            counted = made if with_ungraded and not case.only_gathers else graded
+            self.rows[case.group or case.name] += self._graded(case, counted)
         self.count = sum(map(len, self.rows.values()))
 
     def _graded(self, case: CaseDesign, made: list[Run]) -> Iterator[_GradedRow]:
         by_row = defaultdict(list)
         for run in made:
-            if (seen := run.observation(case.name)) and not seen.dropped:
-                by_row[run.row or 0].append(run)
+            by_row[run.row or 0].append(run)
         basis = self.version and self.version.cases.get(case.group or case.name)
         unit_of = {row: at for at, rows in enumerate(case.all_units) for row in rows}
         for number, its in sorted(by_row.items()):
@@ -210,9 +248,8 @@ class _Scored:
                 row = InputRow(case.name, number, case.name, case.name, None, {})
                 # Of an earlier release's case, only the name is known.
                 keys = (basis.rows if basis else case.name,) * 2
-            yield _GradedRow(
-                row, keys, unit_of.get(number) if case.rows or case.group else None, its
-            )
+            unit = unit_of.get(number) if case.rows or case.group else None
+            yield _GradedRow(row, keys, unit, its, number in case.pasted)
 
 
 def _paired_cases(old: _Scored, new: _Scored) -> list[tuple[str, str]]:

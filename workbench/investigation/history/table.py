@@ -41,7 +41,7 @@ def _line(version: Version) -> ArmLine:
         figure=_figure(version),
         note=", ".join(marks),
         difference=version.difference,
-    )
+    ).failing(written.ungraded if written else 0)
 
 
 def _marks(version: Version) -> list[str]:
@@ -59,7 +59,7 @@ def _marks(version: Version) -> list[str]:
     if version.finding.exploratory:
         marks.append("regraded")
     if version.written and version.written.ungraded:
-        marks.append(f"{version.written.ungraded:,} ungraded")
+        marks.append(f"{version.written.ungraded:,} ungraded, as failures")
     return marks
 
 

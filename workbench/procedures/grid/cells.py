@@ -51,6 +51,10 @@ def so_far(design: Design, runs: BatchRuns) -> CellResults:
     return CellResults(cells)
 
 
+def _is_ranked_on(case: CaseDesign) -> bool:
+    return not (case.only_gathers or case.in_a_prompt)
+
+
 def _units_in(case: CaseDesign, graded: int) -> int:
     return min(graded, len(case.units_run)) if case.rows else graded
 
@@ -59,7 +63,7 @@ def _cell(design: Design, arm: ArmName, tallies: Mapping[str, Tally], units: int
     """`tallies` is by case. Cases with one input share their runs, which cost only once."""
     paid = Tally.of_all({case.input: tallies[case.name] for case in design.cases}.values())
     by_case: dict[str, Counter[str]] = defaultdict(Counter)
-    for case in (case for case in design.cases if not case.only_gathers):
+    for case in (case for case in design.cases if _is_ranked_on(case)):
         by_case[case.group or case.name].update(tallies[case.name].outcomes)
     total = sum(by_case.values(), Counter[str]())
     passes, graded = total["pass"], total["pass"] + total["fail"]
@@ -97,7 +101,7 @@ class _SharedRuns:
             self.is_all &= len(places) >= design.runs_for(case)
             for arm, its in placed.items():
                 self._runs[case.name, arm] = [its[place] for place in places]
-            if case.only_gathers:
+            if not _is_ranked_on(case):
                 continue
             own = [placed[design.arms[0]][at].row or 0 for at in places] if case.rows else places
             numbers = [rows.setdefault((case.input, row), len(rows)) for row in own]

@@ -144,7 +144,8 @@ def _on_the_rows(setup: Setup) -> Iterator[Doubt]:
             f"`{case.name}`, because a prompt holds their input.",
             case=case.name,
         )
-    units = sum(len(x.units_run) if x.rows else design.runs_for(x) for x in graded)
+    fair = (case for case in graded if not case.in_a_prompt)
+    units = sum(len(x.units_run) if x.rows else design.runs_for(x) for x in fair)
     needed = fewest_to_choose(len(design.arms), design.max_drop, design.alpha)
     if 0 < units < needed:
         on_rows = any(case.rows for case in graded)

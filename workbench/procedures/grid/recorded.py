@@ -36,9 +36,11 @@ def table_of_cells(cells: Sequence[CellFinding], batch: int | None, caption: str
             cell.standing or "",
             _marks(cell, is_choice=cell is choice),
             None if batch is None else StoredArm(batch, cell.name),
-        )
+        ).failing(cell.dropped)
         for cell in cells
     ]
+    if any(line.ungraded for line in lines):
+        caption = f"{caption} Ungraded runs count as failures.".strip()
     chosen = choice.name if choice else None
     return ArmTable(lines, "Cell", choice=chosen, caption=caption, named_by_settings=True)
 

@@ -136,4 +136,5 @@ def _is_sound(cell: CellFinding) -> bool:
 def _told(cell: CellFinding) -> str:
     cost = cost_of(cell)
     price = f", {usd(1000 * cost)} per 1,000 runs" if cost else ""
-    return f"`{cell.name}` ({percent((cell.passes, cell.graded))}{price})"
+    ungraded = f" with {cell.dropped:,} ungraded as failures" * bool(cell.dropped)
+    return f"`{cell.name}` ({percent((cell.passes, cell.graded + cell.dropped))}{ungraded}{price})"

@@ -77,6 +77,8 @@ def _of_verdicts(conclusion: Conclusion, cases: list[CaseResult]) -> str:
         return _with_figures("No clear answer", showing(cases, "unclear"))
     if not any(case.verdict for case in cases) and any(case.is_biased for case in cases):
         return "Measured, but pasted rows hide the size"
+    if not any(case.verdict for case in cases) and any(x.rests_on_ungraded for x in cases):
+        return "Measured, but ungraded runs hide the size"
     if not any(case.verdict for case in cases) and all(case.size_known for case in cases):
         return _with_figures("Measured", cases)
     return _compared(cases)

@@ -98,7 +98,7 @@ def line_of(version: Version | None) -> ArmLine | None:
         seconds_per_run=version.written.seconds_per_run if version.written else None,
         figure=None if version.interval else "",
         note=version.finding.batch,
-    )
+    ).failing(version.written.ungraded if version.written else 0)
 
 
 def _recommendations(subject: Subject, races: Sequence[Scoreboard]) -> Iterator[Recommendation]:
@@ -416,7 +416,7 @@ def _after(last: FileFinding) -> list[str]:
 
 def _what_would_show(subject: Subject) -> list[str]:
     return [
-        str(NextStep("test", f"{{Do}} to test it{' again' * bool(x.attempts)}.", x.hypothesis.id))
+        str(x.to_test)
         for x in subject.standings
         if x.status != "set_aside" and (x.stale or x.status in ("open", "inconclusive"))
     ]
@@ -441,6 +441,8 @@ def _figures(found: Recommendation, notional: bool) -> list[KeyFigure]:
 
 def _rate(label: str, line: ArmLine) -> KeyFigure:
     note = f"{count(line.graded, 'run')} in {line.note}"
+    if line.ungraded:
+        note += f", with {line.ungraded:,} ungraded as failures"
     if line.interval:
         note = f"likely {at_least(line.interval[0])} to {at_most(line.interval[1])}; {note}"
     return KeyFigure(label, percent((line.passes, line.graded)), note)

@@ -36,6 +36,8 @@ def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in arms]
     texts = [text for its in by_arm for text in its]
     vocabulary = {word for text in texts for word in text}
+    if not vocabulary:
+        return []
     prompts = "\n".join(f" {' '.join(text)} " for text in texts)
     cells_of = [case.row.input for case in rows if case.row]
     words = {cell: plain_words(cell) for cell in {cell for cells in cells_of for cell in cells}}

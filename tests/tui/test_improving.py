@@ -70,7 +70,10 @@ async def test_a_measurement_leads_to_a_search_whose_leader_is_read_and_adopted(
         await user.press("j", "enter")
         await user.sees("B2 · baseline · triage", "Ticket")
         assert not [text for text in held_back if text in user.screen]
-        await user.press("escape", "escape", "K")
+        await user.press("P")
+        await user.sees("patterns", "baseline")
+        assert "nothing to look at" not in user.screen
+        await user.press("escape", "escape", "escape", "K")
         await user.sees("Adopt H1")
         await user.press("y")
         await user.sees("adopted", "Press w to write a report")

@@ -9,6 +9,7 @@ from typing import Literal
 from workbench.common.errors import InputError, suggest
 from workbench.investigation.labels import Labelled
 from workbench.procedures.cases import checks_in
+from workbench.procedures.table import arms_apart, cell_of
 from workbench.scenario.rows.reading import column_name
 from workbench.steps.results import returned_in
 from workbench.store import grades, input_rows, runs, search, steps
@@ -67,6 +68,8 @@ class Samples:
 
 
 def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -> Samples:
+    if asked.arm and asked.arm in arms_apart(batch):
+        batch = cell_of(batch, asked.arm)
     cases = [c for c in batch.design.cases if asked.case in (None, c.name, c.group)]
     if not cases:
         known = dict.fromkeys(each.group or each.name for each in batch.design.cases)

@@ -77,6 +77,11 @@ class SearchOutlook:
     try_number: int
     cost: Decimal  # Of `runs`, at the baseline's price.
     notional: bool
+    is_priced: bool  # Whether runs of the baseline have been billed. If not, `cost` is the worst.
+
+    @property
+    def cost_in_words(self) -> str:
+        return f"{'about' if self.is_priced else 'at worst'} {usd(self.cost, self.notional)}"
 
     @property
     def sentences(self) -> list[str]:
@@ -84,7 +89,7 @@ class SearchOutlook:
         there, then = f"on {rows}", f"on {count(self.held_back, 'held-back row')}"
         if not self.shown:
             there, then = f"on `{self.case}`", "on fresh runs, for that input only"
-        cost = f", about {usd(self.cost, self.notional)}" if self.cost else ""
+        cost = f", {self.cost_in_words}" if self.cost else ""
         said = [
             f"The search plans {count(self.runs, 'run')}{cost}: up to {self.to_screen:,} to screen "
             f"fixes {there}, and the rest to confirm one {then}.",
@@ -140,6 +145,7 @@ def outlook_of(setup: Setup) -> SearchOutlook:
         target.try_number,
         runs * price if price else ZERO,
         setup.resources.notional,
+        known is not None,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from workbench.common.next_steps import NextStep
-from workbench.common.text import count, one_line
+from workbench.common.text import count, printable, shortened
 from workbench.evidence.design import BASELINE, ArmName
 from workbench.evidence.screening import Fate
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Toned
@@ -88,7 +88,9 @@ class ImprovePresenter(Presenter):
             shown, more = details.difference[:_DIFF_LINES], details.difference[_DIFF_LINES:]
             rest = [Toned(f"… and {count(len(more), 'more line')}", "quiet")] if more else []
             claim = f"{details.hypothesis}: {details.leader.claim}"
-            yield Paragraph([claim, *(Toned(one_line(x, 200), tone) for x, tone in shown), *rest])
+            yield Paragraph(
+                [claim, *(Toned(shortened(printable(x), 200), tone) for x, tone in shown), *rest]
+            )
         if details.candidates:
             table = self.table()
             yield Paragraph([table.rows(settings=()), Toned(table.caption, "quiet")])

@@ -6,7 +6,6 @@ from dataclasses import replace
 from textual.content import Content
 
 from workbench.common.errors import InputError
-from workbench.common.money import usd
 from workbench.common.text import count, one_line
 from workbench.engine.specification import Options
 from workbench.investigation.authoring.typed_values import parse_whole
@@ -67,7 +66,7 @@ def _plan(order: RunFile) -> tuple[list[tuple[str, str]], list[Content]]:
     if outlook.gain:
         finds = f"a gain of about {points(outlook.gain)} or more, 8 times in 10"
     runs = f"up to {outlook.runs:,}, of which {outlook.to_screen:,} to screen"
-    cost = f"about {usd(outlook.cost, outlook.notional)}" if outlook.cost else "free"
+    cost = outlook.cost_in_words if outlook.cost else "free"
     if outlook.most_runs > outlook.runs:
         runs += ". If they cost less than the worst case, it makes more"
     if outlook.try_number > 1:

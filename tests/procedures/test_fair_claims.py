@@ -49,6 +49,7 @@ def test_held_must_hold_over_the_distinct_inputs_and_an_ordinary_file_pays_nothi
     copies = [range(160)]
     hidden = guarded(Rows([0.9] * 200, [1] * 160 + [0.5] * 40, copies=copies), trials=10)
     assert {(x.verdict, x.reason) for x in hidden} == {("unclear", "copies")}
+    assert all(x.rows.worsened > x.rows.improved for x in hidden)
     assert share(guarded(Rows([1] * 200, [1] * 200, copies=copies), trials=3), "held") == 1
     a_few_copies = [(0, 1), (2, 3), *((row,) for row in range(4, 100))]
     assert not weightings(a_few_copies, ()) and not weightings([range(10), range(10, 20)], ())

@@ -53,7 +53,7 @@ class PairedRows(TwoArms):
         self._gains: list[float] = []  # The proposed arm's, on each graded pair.
         self._losses: list[float] = []
         self._net: dict[int, float] = {}  # By unit.
-        self._unit_of = case.first_of_copies if self._gain else {}
+        self._unit_of = case.first_of_copies if self._gain or case.weightings else {}
         self._rows_seen: set[int] = set()
         self._rows_by_sign = {-1: 0, 0: 0, 1: 0}
         self._total = 0.0  # Of the gains.

@@ -505,7 +505,7 @@ def _reason(design: Design, case: CaseResult) -> str:
 def _reweighed(design: Design, case: CaseResult) -> str:
     """Tells of a drop that was shown, or not ruled out, under another weighting of the rows."""
     own, rows, kind = case.design, case.decision.rows, case.design.kind
-    where, advice = _EACH_ONCE, "raise `runs`, or remove the copies"
+    where, advice = _EACH_ONCE, "read the rows that got worse, or raise `runs`"
     if case.decision.reason == "pasted":
         where, advice = "on the rows that no prompt holds", "add such rows, or raise `runs`"
     if not rows and kind != "regression":

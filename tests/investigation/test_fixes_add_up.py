@@ -96,6 +96,22 @@ def test_fixes_are_combined_tested_and_adopted_together(project, fixes):
     assert (ran["included"], list(ran["not_carried"])) == (["H1", "H2", "H4", "H5"], ["H3"])
     assert "adopted as part of H6" in project.run("test", "H2").err
     assert (project.root / "one.md").read_text() == "One FIX\nTwo\n"
+    assert "already adopted, as part of H6" in project.run("adopt", "H1", "--yes").err
+    parts = project.json("notebook").json["hypotheses"][:2]
+    assert [(x["adopted"], x["stale"]) for x in parts] == [(True, False)] * 2
+    assert "Adopted with H6" in project.run("notebook").out
+    assert "1 of 6" in project.run("report").out.partition("Still open")[2][:20]
+
+    # A fix that rewords one of the adopted lines is made on top of them.
+    project.write("later.md", "One FIX\nDos FIX\n\nMore\n")
+    project.write("later.toml", 'extends = "h1.toml"\n[proposed]\nsystem = ["later.md"]')
+    project.run("add", "Reword it", "--scenario", "later.toml")
+    assert "in place of" not in str(project.json("plan", "later.toml").json["warnings"])
+
+    project.write("a.md", "Edited by hand.\n")
+    page = project.run("report").out
+    assert "## Today's setup is not the one that was adopted" in page and "Adopted: H6" in page
+    assert "`workbench measure" in page and "test H1" not in page and "test H6" not in page
 
 
 @pytest.mark.parametrize("table", ["", "[baseline]\n"])

@@ -26,11 +26,28 @@ def test_a_plan_gives_cost_cap_and_reach_and_neither_spends_nor_writes(project, 
 
 def test_reservations_are_never_given_as_a_likely_cost(project):
     project.scenario(f"max_tokens = 1000\n{PRICE}\nbudget_usd = 3", fix=True)
-    for _ in ("with no runs", "with runs of the baseline only"):
-        shown = " ".join(project.run("plan", "s.toml", "--fast").out.split())
-        assert "at worst $60.00" in shown and "about $" not in shown
-        assert "will probably run out" not in shown and "The budget cannot" not in shown
-        project.run("measure", "s.toml", "--runs", 2)
+    shown = " ".join(project.run("plan", "s.toml", "--fast").out.split())
+    assert "at worst $60.00" in shown and "about $" not in shown
+    assert "will probably run out" not in shown and "The budget cannot" not in shown
+
+
+def test_past_tokens_are_priced_as_today_and_serve_for_new_arms_and_files(project, server):
+    def cost_of_a_run(file):
+        plan = project.json("plan", file).json
+        assert (plan["by_reservations"], plan["past_runs"]) == (False, 2)
+        return pytest.approx(plan["expected_usd"] / plan["expected_runs"], rel=0.02)
+
+    file = project.scenario(f"max_tokens = 1000\n{PRICE}\nbudget_usd = 3")
+    project.run("measure", "s.toml", "--runs", 2)
+    project.write("new.md", "Another prompt.")
+    project.write("h.toml", 'extends = "s.toml"\n[proposed]\nsystem = ["new.md"]')
+    project.write("g.toml", 'extends = "s.toml"\n[grid]\nmax_tokens = [900, 800]')
+    assert cost_of_a_run("h.toml") == 0.01 and cost_of_a_run("g.toml") == 0.01
+    text = file.read_text()
+    for model, output, cost in (("big", 10_000, 0.1), ("tiny", 100, 0.001), ("m", 2000, 0.02)):
+        priced = text.replace(PRICE, f"price = {{ input = 0, output = {output} }}")
+        file.write_text(priced.replace('model = "m"', f'model = "{model}"'))
+        assert cost_of_a_run("s.toml") == cost
 
 
 def test_a_plan_goes_by_past_runs(project, server):

@@ -76,7 +76,7 @@ def test_measuring_every_row_gives_the_size_everywhere(project, supported_on_row
     assert (now["status"], now["attempts"]) == ("supported", before["attempts"])
     assert now["size_known"] and now["sizes"]["triage"]["counted"]["proposed"] == [36, 40]
     assert said in now["summary"] and "not known" not in now["summary"]
-    assert said in report(project) and "| 90% (76–98) | 40 |" in report(project)
+    assert said in report(project) and "| 90% (76–97) | 40 |" in report(project)
     assert in_the_app(project).hypotheses[0].lead == "B1: The fix works: 25% → 90% pass"
     assert OFFER not in words(project.run("notebook").out)
     assert said in words(project.run("adopt", "H1", "--yes").out)

@@ -16,6 +16,7 @@ from workbench.pages.placing import Box, places_for
 from workbench.report.write_up.frontier import on_the_frontier
 
 PAID = f"budget_usd = 5\nmax_tokens = 20\n{PRICE}"
+SHIP_H1 = "Ship m with a changed prompt (H1)"
 SIZES = """
 [grid]
 system = [["base.md"], ["fix.md"]]
@@ -53,12 +54,15 @@ def test_a_grids_choice_leads_until_its_files_change(project, server):
     before = {name: (project.root / name).read_text() for name in ("s.toml", "base.md")}
     assert "`workbench adopt B1`" in report(project)
     assert project.run("adopt", "B1", "--yes").code == 0
-    assert answers(report(project)) == ["Ship fix.md, small, as adopted"]
+    page = report(project)
+    assert answers(page) == ["Ship m with the prompt fix.md, as adopted"]
+    assert "| Pass rate | Pass rate before |" in page and "| 100% | 20% | $1.00 |" in page
+    assert "**Next:** Release it" in page and "“FIX”" in page
     for name, text in before.items():
         project.write(name, text)
     for _ in ("here", "in a clone"):
         page = report(project)
-        assert answers(page) == ["Ship fix.md, small"]
+        assert answers(page) == ["Ship m with the prompt fix.md"]
         assert "| 100% | 20% | $1.00 |" in page and "the same as today" in page
         assert re.findall(r"^\| ([^|]+) \|.*●", page, re.M) == ["fix.md, small"]
         shutil.rmtree(project.root / ".workbench", ignore_errors=True)
@@ -91,7 +95,7 @@ def test_a_fix_is_shipped_without_a_rate_until_it_is_measured_in_full(project, s
     assert "`workbench test H1`" in report(project)
     project.run("test", "H1")
     page = report(project)
-    assert answers(page) == ["Ship H1"] and "| Higher | Free |" in page
+    assert answers(page) == [SHIP_H1] and "| Higher | Free |" in page
     assert "at most 1 time in 20" in page and "Pass rate against" not in page
 
     project.run("measure", "s.toml", "--arm", "both")
@@ -99,15 +103,64 @@ def test_a_fix_is_shipped_without_a_rate_until_it_is_measured_in_full(project, s
     assert "| 100% | 20% | Free |" in page and "Pass rate against time" in page
     limited = report(project, "B2")
     assert answers(limited) == ["Nothing is shown yet"] and "### H1" not in limited
-    assert "With what is left out, the decision is: Ship H1." in limited
+    assert f"With what is left out, the decision is: {SHIP_H1}." in limited
 
     project.write("fix.md", "FIX, edited\n")
     assert answers(report(project)) == ["Nothing is shown yet"]
     project.write("fix.md", "FIX\n")
     assert project.run("adopt", "H1", "--yes").code == 0
     page = report(project)
-    assert answers(page) == ["Ship H1, as adopted"]
+    assert answers(page) == [f"{SHIP_H1}, as adopted"]
     assert "| Pass rate | Pass rate before |" in page and "| 100% | 20% |" in page
+
+
+def test_an_adopted_fix_is_set_against_the_same_rows_before_it(project, server):
+    server.answer = right_with_the_fix
+    tickets(project, 60)
+    project.write("notebook.toml", "")
+    project.scenario(PAID, DATASET)
+    project.run("measure", "s.toml")
+    fix = 'system = ["fix.md"]\nmodel = "l"\nprice = { input = 0, output = 250 }'
+    project.write("h.toml", f'extends = "s.toml"\n[proposed]\n{fix}')
+    ship = "Ship l in place of m, with a changed prompt"
+    project.run("compare", "h.toml")
+    assert answers(report(project)) == [ship]
+    project.run("add", "The fix helps", "--scenario", "h.toml")
+    project.run("test", "H1")
+    project.run("adopt", "H1", "--yes")
+    page = report(project)
+    assert answers(page) == [f"{ship} (H1), as adopted"] and "| Higher | 20% | $2.50 |" in page
+    assert "The model goes from m to l." in page and "for its pass rate" in page
+    project.run("measure", "s.toml")
+    page = report(project).partition("## Hypotheses")[0]
+    assert "| 100% | 20% | $2.50 |" in page and "75% less than before ($10.00)" in page
+    assert "60 runs in batch B1" in page and "not known" not in page
+
+
+def test_an_edit_that_broke_rows_leads_and_parallel_edits_are_not_joined(project, server):
+    server.answer = right_with_the_fix
+    tickets(project, 20)
+    book = project.write("notebook.toml", "")
+    project.scenario(cases=DATASET)
+    for prompt in ("Start.\n", "Start.\nFIX\n"):
+        first = book.read_text()
+        project.write("base.md", prompt)
+        project.run("measure", "s.toml")
+    assert answers(report(project)) == ["The last edit took the pass rate from 20% to 100%"]
+    theirs = book.read_text()
+    project.write("base.md", "Start.\nRound.\n")
+    project.run("measure", "s.toml")
+    page = report(project)
+    assert answers(page) == ["Undo the last edit: it took the pass rate from 100% to 20%"]
+    assert "16 rows broke and 0 mended, beyond noise" in page and "“FIX” becomes “Round.”" in page
+
+    shutil.rmtree(project.root / ".workbench")
+    book.write_text(first)
+    project.run("measure", "s.toml")
+    book.write_text(theirs + book.read_text().removeprefix(first))
+    project.write("base.md", "Edited since.\n")
+    shown = " ".join(project.run("history", "s.toml").out.split())
+    assert "branched from B1, stale" in shown and "- FIX" not in shown
 
 
 def test_each_thing_that_is_decided_gets_its_own_answer(project, server):
@@ -190,7 +243,7 @@ def test_a_races_winner_is_shipped_and_a_regrade_recommends_nothing(project, ser
         project.run("add", f"Try {name}", "--scenario", f"{name}.toml")
     summary = project.json("race", "H1", "H2").json["summary"]
     page = report(project)
-    assert answers(page) == ["Ship H2"] and f"**Why:** {summary}" in page
+    assert answers(page) == ["Ship m with a changed prompt (H2)"] and f"**Why:** {summary}" in page
     file.write_text(file.read_text().replace("equals =", "contains ="))
     assert "Exploratory" in project.run("regrade", "b.toml").out
     assert answers(report(project)) == ["Nothing is shown yet"]

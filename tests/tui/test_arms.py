@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -10,8 +11,12 @@ from tests.procedures.test_grid import KEYS, LARGE, SMALL, grid, right_with_the_
 from tests.support.datasets import DATASET, tickets
 from workbench.common.errors import InputError
 from workbench.investigation.authoring.grids import GridForm
+from workbench.investigation.state import read_investigation
 from workbench.procedures.arm_table import ArmLine, ArmTable
 from workbench.scenario.loading.load import load_scenario
+from workbench.store.database import Store
+from workbench.tui.arm_tabs import HISTORY, ArmTabs
+from workbench.tui.snapshot import Snapshot
 from workbench.tui.widgets.arm_columns import table_lines
 
 PRICED = f"{KEYS}\nprice = {{ input = 0, output = 1000 }}"
@@ -63,7 +68,7 @@ async def test_a_grid_is_built_read_adopted_and_reported(one_prompt, project, se
         await user.press("enter")
         await user.sees("★ fix, s")
         await user.press("escape")
-        await user.sees("Press w to write a report")
+        await user.until(lambda: user.app.shown.is_reported and "Press w" not in user.screen)
         project.write("prompts/fix.md", "FIX, edited\n")
         await user.press("k", "c")
         await user.sees("Grid B1", "Stale: prompts/fix.md")
@@ -123,3 +128,12 @@ def test_any_width_keeps_the_names_apart_with_their_rates_and_costs(width):
     assert len({each.plain for each in drawn}) == 3
     for each in drawn:
         assert each.cell_length <= width and re.search(r"90% \(50–99\) .*\$2\.00", each.plain)
+
+
+def test_a_grids_history_is_that_of_the_file_that_it_extends(one_prompt, project):
+    project.run("measure", "s.toml")
+    project.write("g.toml", 'extends = "s.toml"\n[grid]\nmax_tokens = [10, 11]')
+    shown = Snapshot(investigation=read_investigation(project.root))
+    (tab,) = (each for each in ArmTabs().of(shown, "g.toml") if each.title == HISTORY)
+    with closing(Store(project.root)) as store:
+        assert [line.name for line in tab.read(store).lines] == ["B1"]

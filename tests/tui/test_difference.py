@@ -23,7 +23,10 @@ def lines(project, measured):  # noqa: F811
 async def test_a_difference_shows_the_edit_and_the_rows_that_it_broke(lines, opened):
     before, after = lines
     async with opened((80, 24)) as user:
-        user.app.attempt(open_difference(user.app, before, after))
+        await user.sees("8 rows broke", "c Arms")
+        await user.press("c")
+        await user.sees("d Difference")
+        await user.press("d")
         await user.sees("B1 → B2", "- Know 11", "+ Know 3", "8 broke", "B2 is worse", question(3))
         await user.press("l")
         await user.sees("right (0 mended, worse)")

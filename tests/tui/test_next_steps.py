@@ -99,7 +99,8 @@ async def test_stored_advice_and_refusals_name_keys_but_a_note_is_left_alone(cap
         await user.sees("Close", "(ctrl+p)")
         assert user.screen.count("Stopped at the cap") == 1 and "topup" not in user.screen
         await user.press("escape", "greater_than_sign")
-        await user.sees("Top up s.toml", "(ctrl+p)")
+        await user.sees("Top up s.toml")
+        assert "(ctrl+p)" not in user.screen and float(user.app.screen.query_one("Input").value) > 0
         await user.press("escape", "K")
         await user.is_told("can be adopted. Press t first.")
 

@@ -126,4 +126,5 @@ def parse_usd(text: str) -> Decimal:
             return amount + 0  # Writes 1e2 as 100, and rounds away absurd precision.
     except InvalidOperation:
         pass
-    raise InputError(f"`{text}` is not an amount from 0 to {limits.USD:,}. Write it like 2.50.")
+    typed = f"`{text}`" if text.strip() else "That"
+    raise InputError(f"{typed} is not an amount from 0 to {limits.USD:,}. Write it like 2.50.")

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from workbench.common.doubts import Doubt
+from workbench.common.errors import InputError
 from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
@@ -45,9 +46,15 @@ class Standing:
     adoption: Adoption | None = None
     # Whether the baseline now sends what the winner sent, with any fixes adopted on top of that.
     adopted: bool = False
+    part_of: Adoption | None = None  # Another's adoption that had its whole change.
     # Other hypotheses whose adoption has changed its baseline since it was tested.
     overtaken_by: tuple[str, ...] = ()
     sizes: dict[str, Size] = field(default_factory=dict)  # By case.
+
+    @cached_property
+    def is_merged(self) -> bool:
+        """Whether an adoption left it with no change to test, whatever was edited since."""
+        return bool(self.adoption or self.part_of) and _has_no_change(self.current)
 
     @property
     def left_to_do(self) -> list[str]:
@@ -78,7 +85,8 @@ class Standing:
     @property
     def to_find_the_size(self) -> NextStep | None:
         """The offer to measure its arms in full, while its files still have them."""
-        if self.status not in _DECIDED or self.stale or self.adoption or not self.conclusion:
+        is_adopted = self.adoption or self.part_of
+        if self.status not in _DECIDED or self.stale or is_adopted or not self.conclusion:
             return None
         unsized = self.conclusion.unsized
         return to_find_the_size(self.hypothesis.scenario, unsized) if unsized else None
@@ -127,9 +135,7 @@ class Standing:
     @property
     def to_test(self) -> NextStep:
         """How to get a current result. A change that the baseline has can only be measured."""
-        scenario = self.current.scenario
-        sent = [fingerprint_of_arm(scenario, arm) for arm in scenario.arms] if scenario else []
-        if self.stale and (self.adoption or len(set(sent)) < len(sent)):
+        if self.stale and (self.adoption or self.is_merged):
             said = "It was adopted, so {do} to check the baseline."
             return NextStep("measure", said, self.hypothesis.scenario)
         again = " again" * bool(self.attempts)
@@ -224,6 +230,12 @@ def standing_of(
         summary = _with_sizes(summary, sizes, conclusion_of(counted[-1]))
     if not counted or counted[0].fingerprint != won:
         adoption, adopted = None, False
+    with_it = (x for x in reversed(notebook.adoption) if hypothesis.identity in x.included)
+    part_of = None if adoption else next(with_it, None)
+    if part_of and not _has_no_change(current):
+        part_of = None  # It has been given another change since.
+    if part_of and current.baseline_fingerprint in notebook.baselines_with(part_of):
+        adopted, changed = True, []
     if attempts and not planned:
         status, summary = "inconclusive", attempts[-1].summary
 
@@ -248,8 +260,18 @@ def standing_of(
         spend,
         adoption=adoption,
         adopted=adopted,
+        part_of=part_of,
         sizes=sizes,
     )
+
+
+def _has_no_change(current: Current) -> bool:
+    if not (scenario := current.scenario):
+        return False
+    try:
+        return len({fingerprint_of_arm(scenario, arm) for arm in scenario.arms}) == 1
+    except InputError:  # A file has gone since the scenario was read.
+        return False
 
 
 def _is_taken_up(aside: SetAside, attempts: list[Finding]) -> bool:
@@ -274,7 +296,9 @@ def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str
 
 
 def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    return sorted(name for name in before | now if before.get(name) != now.get(name))
+    """Those that were edited or added. One that is only used no longer has not changed."""
+    differing = sorted(name for name in before | now if before.get(name) != now.get(name))
+    return [name for name in differing if name in now] or differing
 
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:

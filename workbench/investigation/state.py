@@ -62,7 +62,8 @@ class Investigation:
     @property
     def unsettled(self) -> list[Standing]:
         """The hypotheses that a test could still answer, and that are not being tested."""
-        return [x for x in self.standings if x.status in ("open", "inconclusive") and not x.live]
+        undecided = (x for x in self.standings if x.status in ("open", "inconclusive"))
+        return [x for x in undecided if not (x.live or x.is_merged)]
 
     @property
     def not_seen(self) -> list[Standing]:

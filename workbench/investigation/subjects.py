@@ -66,13 +66,13 @@ class Subject:
         return max(sound, key=lambda x: sum(cell.graded for cell in x.finding.grid), default=None)
 
     @property
-    def adopted_cell(self) -> tuple[FileFinding, str] | None:
-        """The grid and the cell that a baseline now is. Adopting it may have changed the grid."""
+    def adopted_cell(self) -> tuple[FileFinding, Adoption] | None:
+        """The grid, and the adoption of the cell that a baseline now is."""
         baselines = {each.baseline_fingerprint for each in self.files.values()}
         for adoption in reversed(self.adoptions):
             if adoption.cell and adoption.fingerprint in baselines:
                 grid = next(x for x in self.found if x.finding.uid == adoption.finding)
-                return grid, adoption.cell
+                return grid, adoption
         return None
 
     def baseline(self, of: Current) -> Version | None:
@@ -80,6 +80,19 @@ class Subject:
         same = of.baseline_fingerprint
         found = [x for x in self.current if x.current.baseline_fingerprint == same]
         return fullest(found, BASELINE)
+
+    def measured(self, like: Version | None) -> Version | None:
+        """The fullest score of that very version on the same rows and graders, current or not."""
+        if not (like and (wanted := like.written)):
+            return None
+        scores = (
+            version
+            for each in reversed(self.found)
+            for arm, x in each.finding.versions.items()
+            if (x.digest, x.rows, x.graders) == (wanted.digest, wanted.rows, wanted.graders)
+            if (version := each.version(arm)) and version.interval
+        )
+        return max(scores, key=lambda version: version.passed[1], default=None)
 
     def tested(self, standing: Standing) -> list[FileFinding]:
         """All that ran the two arms from which a hypothesis has its status."""

@@ -260,6 +260,7 @@ class Adoption(OnHypothesis):
     """A decision to make a hypothesis's proposed arm, or a grid's cell, the baseline."""
 
     cell: Text | None = None
+    replaced: Text | None = None  # The cell of that grid which the baseline was until then.
     finding: Text  # The uid of the finding that supported it.
     wrote: list[Text] = []  # The baseline's files that were written.
     by_hand: list[Text] = []  # Edits that were left to a person.

@@ -4,7 +4,6 @@ A grid, a race, a prompt's history and the hypotheses all fill this type, and ev
 """
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from workbench.common.money import usd
-from workbench.common.text import one_line, words
+from workbench.common.text import at_least, at_most, one_line, words
 from workbench.evidence import figures
 from workbench.evidence.design import ArmName
 from workbench.pages.parts import Rows
@@ -96,8 +95,8 @@ class ArmLine:
         passed = percent((self.passes, self.graded))
         if not self.interval:
             return passed
-        low, high = (round(end * 100, 6) for end in self.interval)
-        return f"{passed} ({math.floor(low)}–{math.ceil(high)})"
+        low, high = at_least(self.interval[0]), at_most(self.interval[1])
+        return f"{passed} ({low.removesuffix('%')}–{high.removesuffix('%')})"
 
     @property
     def cost_in_words(self) -> str:

@@ -38,7 +38,9 @@ def history_parts(file: str, versions: Sequence[Version], everything: bool) -> I
         yield Paragraph(notes)
     edited = [(before, after) for before, after in pairwise(versions) if after.difference]
     for before, after in edited if everything else edited[-_DIFFS:]:
-        heading = Heading(f"{before.name} → {after.name}", f"{after.at:%Y-%m-%d}")
+        heading = Heading(
+            f"{after.branched_from or before.name} → {after.name}", f"{after.at:%Y-%m-%d}"
+        )
         yield Paragraph([heading, diff_part(after.difference, everything)])
     if len(edited) > _DIFFS and not everything:
         yield Paragraph([f"Left out: {count(len(edited) - _DIFFS, 'diff')}. `--all` shows all."])

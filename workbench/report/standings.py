@@ -121,12 +121,15 @@ def why_stale(standing: Standing) -> str:
     changed = ", ".join(standing.changed)
     if winners := " and ".join(standing.overtaken_by):
         return f"Stale: the baseline has moved on, with the adoption of {winners} ({changed})."
-    return f"Stale: {changed} changed since{' it was adopted' if standing.adoption else ''}."
+    since = " it was adopted" if standing.adoption or standing.part_of else ""
+    return f"Stale: {changed} changed since{since}."
 
 
 def adoption_lines(standing: Standing) -> list[str]:
     if standing.left_to_do:
         return ["To adopt: the baseline does not have the change yet.", *standing.left_to_do]
+    if (other := standing.part_of) and standing.adopted:
+        return [f"Adopted with {other.subject} on {other.at:%Y-%m-%d}."]
     if not (standing.adoption and standing.adopted):
         return []
     holder = ", ".join(standing.adoption.wrote) or "the baseline"

@@ -311,6 +311,10 @@ class Runner(Protocol):
     def worst_case(self, request: Request) -> Decimal:
         """The most that one call can cost. It may rise as replies show what is really billed."""
 
+    def cost_of(self, usage: Usage) -> Decimal | None:
+        """What these tokens would be billed. None if a run's cost does not follow from tokens."""
+        return None
+
     @property
     def price_in_doubt(self) -> bool:
         """Whether `worst_case` may be too low. Under a cap, calls then go one at a time."""

@@ -1,11 +1,23 @@
 """What past runs say about the next batch."""
 
+import json
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from workbench.store.database import Store, dollars
-from workbench.store.ledger import Purpose
 
-_RECENT = 200
+RECENT = 200
+
+
+class PastRun(NamedTuple):
+    id: int
+    batch: int
+    arm: str
+    billed: Decimal | None  # For its own calls. None unless each has a bill.
+    judged: Decimal | None  # The same for its judges'.
+    graders: str  # The digest of those that graded it last.
+    tokens: dict[str, int]
 
 
 def passes(store: Store, request: str, graders: str) -> tuple[int, int]:
@@ -20,28 +32,43 @@ def passes(store: Store, request: str, graders: str) -> tuple[int, int]:
     return passed or 0, graded
 
 
-def mean_cost(
-    store: Store, request: str, scenario: str, arm: str, purpose: Purpose
-) -> tuple[Decimal, int]:
-    """What a run's own calls, or its judges', were billed, and how many runs that comes from.
+def runs_of_requests(store: Store, requests: Sequence[str]) -> list[PastRun]:
+    return _billed(store, "request IN (SELECT value FROM json_each(?))", json.dumps(requests))
 
-    It is for this request if that was ever run, else for the same arm. A call with no bill is
-    charged its reservation, which says nothing of the cost, so its run is left out.
-    """
-    of_arm = "arm = ? AND batch IN (SELECT id FROM batch WHERE scenario = ?)"
-    for where, values in (("request = ?", [request]), (of_arm, [arm, scenario])):
-        ((cost, runs),) = store.rows(
-            "SELECT sum(billed), count(*) FROM (SELECT sum(cost) AS billed FROM call "
-            f"WHERE run IN (SELECT id FROM run WHERE {where} AND state = 'graded' "
-            "AND origin IS NULL ORDER BY id DESC LIMIT ?) "
-            "AND purpose = ? GROUP BY run HAVING min(confirmed))",
-            *values,
-            _RECENT,
-            purpose,
-        )
-        if runs:
-            return dollars(cost) / runs, runs
-    return Decimal(0), 0
+
+def runs_of_arm(store: Store, scenario: str, arm: str) -> list[PastRun]:
+    where = "arm = ? AND batch IN (SELECT id FROM batch WHERE scenario = ?)"
+    return _billed(store, where, arm, scenario)
+
+
+def runs_of_files(store: Store, files: Sequence[str]) -> list[PastRun]:
+    """Those of any arm, in the batches of these scenario files."""
+    batches = "SELECT id FROM batch WHERE file IN (SELECT value FROM json_each(?))"
+    return _billed(store, f"batch IN ({batches})", json.dumps(files))
+
+
+def _billed(store: Store, where: str, *values: str) -> list[PastRun]:
+    """The latest such runs. A call with no bill is charged its reservation, and so is left out."""
+    bill = (
+        "(SELECT CASE WHEN min(confirmed) THEN sum(cost) END FROM call "
+        "WHERE call.run = run.id AND purpose = '{}')"
+    )
+    rows = store.rows(
+        f"SELECT id, batch, arm, {bill.format('run')}, {bill.format('judge')}, "
+        "(SELECT graders FROM grade WHERE grade.run = run.id ORDER BY id DESC), "
+        "json_extract(details, '$.tokens') FROM run WHERE id IN (SELECT id FROM run "
+        f"WHERE {where} AND state = 'graded' AND origin IS NULL ORDER BY id DESC LIMIT ?)",
+        *values,
+        RECENT,
+    )
+    return [
+        PastRun(run, batch, arm, _usd(own), _usd(judged), graders, json.loads(tokens or "{}"))
+        for run, batch, arm, own, judged, graders, tokens in rows
+    ]
+
+
+def _usd(stored: int | None) -> Decimal | None:
+    return None if stored is None else dollars(stored)
 
 
 def requests_of(store: Store, batch: int, arm: str) -> set[str]:

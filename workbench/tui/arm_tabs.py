@@ -1,10 +1,12 @@
 """The tables of arms that there are to show, and how each is read. Reading is for a thread."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from workbench.common.errors import InputError
 from workbench.investigation.history.table import history_table
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
@@ -18,6 +20,7 @@ from workbench.report.arm_lines import (
     hypothesis_table,
     settings_of,
 )
+from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.loading.load import load_scenario
 from workbench.store import batches
 from workbench.store.batches import Batch
@@ -164,5 +167,11 @@ def _with_settings(rivals: ArmTable, store: Store) -> ArmTable:
 
 
 def _history(known: Investigation, file: str, store: Store) -> ArmTable:
-    table = history_table(store, load_scenario(known.root / file.replace("\\", "/")))
+    scenario = load_scenario(known.root / file.replace("\\", "/"))
+    table = history_table(store, scenario)
+    # A grid or a fix that has no versions of its own has those of the file that it extends.
+    for layer in reversed(read_layers(scenario.file)[:-1]):
+        if not table.lines:
+            with suppress(InputError):  # A file of shared keys is no scenario by itself.
+                table = history_table(store, load_scenario(layer.path))
     return table if table.lines else ArmTable([], caption=f"{file} has no measured version yet.")

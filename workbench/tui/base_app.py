@@ -34,6 +34,8 @@ if TYPE_CHECKING:  # The first frame must not wait for the engine to load.
 Result = TypeVar("Result")
 _LOOK_S = 0.1
 
+_CHARS_READ_A_SECOND = 20
+
 
 class Detached:
     """A batch in a process of its own, which outlives the app and its terminal."""
@@ -148,7 +150,7 @@ class BaseApp(TypeaheadApp):
 
     def say(self, message: str, severity: SeverityLevel = "information") -> None:
         """Shows a message for a few seconds, unless the same one is already on screen."""
-        seconds = 15 if severity == "error" else 4
+        seconds = 15 if severity == "error" else max(4, len(message) // _CHARS_READ_A_SECOND)
         message = printable(message)
         now = time.monotonic()
         if now >= self._said_until.get(message, now):

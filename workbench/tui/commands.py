@@ -22,6 +22,7 @@ NEXT_STEP_KEY = "greater_than_sign"
 # Each sentence must fit on a line of the smallest screen.
 _ANOTHER_FIX = NextStep.to("branch", "try another fix")
 _LOOK_FOR_A_FIX = NextStep.to("improve", "look for a fix")
+_REPORT = NextStep.to("report", "write a report")
 _FRESH_RUNS = NextStep.to("test", "confirm it on fresh runs")
 _AFTER_A_STOP = {
     "budget": NextStep.to("topup", "top up and go on"),
@@ -213,6 +214,8 @@ def offered(shown: Snapshot) -> Command | None:
 def offer(shown: Snapshot) -> str:
     """The next step in a line, such as "Press K to adopt it.", or nothing."""
     step = _next_step(shown)
+    if step == _REPORT and shown.is_reported:
+        return ""
     return step.worded(*_pressing(_command(step).key or ">")) if step else ""
 
 
@@ -225,6 +228,7 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names += ["batches.resume", "blame.save"]
     if shown.evidence.details:
         names.append("views.details")
+    names += ["arms.table"] * shown.evidence.last_edit
     names.append("arms.table" if shown.evidence.table else "views.rows")
     names += [_COMMAND_FOR[action] for action in shown.offers.likely]
     if shown.scenario:
@@ -248,7 +252,7 @@ def _next_step(shown: Snapshot) -> NextStep | None:
     if step := _after_a_stop(shown):
         return step
     if batch and batch.design.grid and _was_adopted(shown, batch.uid):
-        return NextStep.to("report", "write a report")
+        return _REPORT
     if (scenario := shown.scenario) and (scenario.changed or not batch):
         return NextStep.to("measure", "measure it again" if batch else "measure it")
     if batch and batch.design.grid and shown.evidence.table and shown.evidence.table.choice:
@@ -291,6 +295,8 @@ def _for_a_hypothesis(shown: Snapshot, standing: "Standing") -> NextStep | None:
         return None
     if scenario and any(case.only_gathers for case in scenario.cases):
         return NextStep.to("measure", "gather replies")
+    if standing.is_merged:
+        return NextStep.to("measure", "measure it again") if standing.stale else _REPORT
     if standing.status == "open":
         return NextStep.to("test", "test it")
     if standing.status == "set_aside":
@@ -306,7 +312,7 @@ def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
     if standing.left_to_do:
         return NextStep.to("edit", "make those edits")
     if standing.adopted:
-        return NextStep.to("report", "write a report")
+        return _REPORT
     if standing.defect_under or shown.offers.rare:
         return NextStep.to("look_harder", "look for a rarer defect")
     if standing.reproduced:

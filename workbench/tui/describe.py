@@ -6,10 +6,13 @@ from functools import partial
 from itertools import islice
 
 from workbench.common.doubts import Doubt, of_checks
+from workbench.common.errors import InputError
 from workbench.common.money import usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import count
 from workbench.evidence.design import BASELINE
+from workbench.investigation.history.last_edit import last_edit
+from workbench.investigation.history.versions import read_history
 from workbench.investigation.hypothesis_status import Standing, changed_files
 from workbench.investigation.scenarios import Current
 from workbench.investigation.state import Account, Investigation
@@ -69,7 +72,7 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
     """A hypothesis in the notebook panel, less what the runs panel and `i` say of it."""
     hypothesis, live, finding = standing.hypothesis, standing.live, standing.finding
     status = ("running" if live.started else "queued") if live else standing.status
-    lines = standing_lines(standing, partial(in_keys, on_show=[hypothesis.id]))
+    lines = standing_lines(standing, partial(in_keys, on_show=[hypothesis.id, hypothesis.scenario]))
     doubts = list(islice(disagreements(standing), 1)) if len(standing.counted) > 1 else []
     if standing.disputed:
         doubts.insert(0, standing.summary)
@@ -158,6 +161,20 @@ def batch_evidence(presenter: Presenter, standing: Standing | None) -> Evidence:
     )
 
 
+def last_edit_lines(store: Store, current: Current, batch: Batch) -> list[Line]:
+    """How a measurement did against the version before it."""
+    if batch.alive or not (is_measurement(batch) and current.scenario):
+        return []
+    try:
+        versions = read_history(store, current.scenario)
+    except InputError:  # A file has gone since the scenario was read.
+        return []
+    edit = last_edit(store, versions)
+    if not (edit and edit.after.finding.uid == batch.uid):
+        return []
+    return [(f"{edit.summary} Press c, then d.", "worse" if edit.did_harm else "")]
+
+
 def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, ...]:
     """What has happened to the hypothesis's files since its batch."""
     if not standing or (batch and batch.alive):
@@ -166,7 +183,7 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()  # Its own caveat says what has changed.
     if changed := _changed_since(batch, standing.current):
         return (_stale(changed),)
-    lines = standing_lines(standing)
+    lines = standing_lines(standing, partial(in_keys, on_show=[standing.hypothesis.scenario]))
     changes = [(line, _flag(standing)) for line in lines.problems + lines.adoption]
     is_its_test = not batch or (standing.finding and batch.uid == standing.finding.uid)
     return (*changes, *(_size_lines(standing) if is_its_test else ()))
@@ -176,11 +193,10 @@ def _changed_since(batch: Batch | None, current: Current) -> tuple[str, ...]:
     """The files that have changed since the batch, if it is a measurement that has ended."""
     if not (batch and is_measurement(batch) and not batch.alive and current.fingerprint):
         return ()
-    changed = [x for x in changed_files(batch.files, current.files) if x in batch.files]
     # A scenario's own file also changes with its cap, which has no bearing on a measurement.
-    if batch.fingerprint.runs == current.fingerprint.runs:
-        changed = [name for name in changed if not name.endswith(".toml")]
-    return tuple(changed)
+    same_runs = batch.fingerprint.runs == current.fingerprint.runs
+    then = {x: each for x, each in batch.files.items() if not (same_runs and x.endswith(".toml"))}
+    return tuple(changed_files(then, {x: each for x, each in current.files.items() if x in then}))
 
 
 def _stale(changed: Sequence[str]) -> Line:

@@ -17,7 +17,6 @@ from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
 from workbench.procedures.blame.procedure import Blame
-from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.presenting.panel import Offers
 from workbench.procedures.presenting.presenter import Scoreboard
 from workbench.procedures.table import presenter_of, procedure_of, scoreboard_of
@@ -135,8 +134,14 @@ class Follower:
         rows = tuple(describe.hypothesis_row(each, every) for each in investigation.standings)
         self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
         self._last = replace(self._last, scenarios=tuple(self._scenario_rows(investigation)))
+        self._last = replace(self._last, is_reported=self._is_reported())
         now = time.monotonic()
         self._overview_due = now + max(_OVERVIEW_S, _rest_after(now - began))
+
+    def _is_reported(self) -> bool:
+        written = [self._root / NOTEBOOK, *self._root.glob("report.*")]
+        newest = max(filter(Path.exists, written), key=lambda x: x.stat().st_mtime_ns, default=None)
+        return newest in written[1:]
 
     def _scenario_rows(self, investigation: Investigation) -> Iterator[ScenarioRow]:
         """The scenarios with no hypothesis that have run. If nothing has, those in the folder.
@@ -259,8 +264,13 @@ class Follower:
         presenter = presenter_of(procedure_of(batch).result(batch, self._runs), store)
         evidence = describe.batch_evidence(presenter, standing)
         labels = [(x, "") for x in labelled_lines(read_labelled(store, batch.id, book.labels))]
+        own = standing or self._last.scenario
+        edit = describe.last_edit_lines(store, own.current, batch) if own else []
         evidence = replace(
-            evidence, caveats=(*caveats, *evidence.caveats), remarks=(*labels, *evidence.remarks)
+            evidence,
+            caveats=(*caveats, *edit, *evidence.caveats),
+            remarks=(*labels, *evidence.remarks),
+            last_edit=bool(edit),
         )
         self._last = replace(self._last, batch=batch, evidence=evidence, offers=presenter.offers())
         self._drawn = drawn
@@ -317,10 +327,11 @@ def _newest(candidates: list[Batch]) -> Batch | None:
     if live:
         return live[0]
     last = max(candidates, key=lambda batch: batch.ended or batch.created, default=None)
-    if not (last and last.command == Gate.command):
+    if not last or last.in_investigation:  # Only a gate is outside it.
         return last
     # A gate makes all its batches before it runs the first.
-    gated = (x for x in candidates if x.command == Gate.command and (x.ended or 0) >= last.created)
+    since = (x for x in candidates if (x.ended or 0) >= last.created)
+    gated = (x for x in since if not x.in_investigation)
     return max((last, *gated), key=_how_bad)
 
 

@@ -29,6 +29,7 @@ from workbench.scenario.difference import Line
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store import search
 from workbench.store.database import Store
+from workbench.store.grades import checks_of
 from workbench.tui.theme import interval_text
 
 # More lines than this in one list would hold up the keys.
@@ -77,6 +78,7 @@ class RunOfRow:
     outcome: str
     reply: str
     failed: dict[str, str]  # If its case has several checks: how each went wrong.
+    given: str | None = None  # If it has one: the answer that this read in the reply.
 
 
 def read_tabs(
@@ -147,7 +149,12 @@ def read_examples(store: Store, row: RowResult, check: str | None) -> dict[ArmNa
             outcome = next(outcome for each, outcome in row.runs[arm] if each is run)
             failed = failed_checks(store, row, run) if run.passes(row.row.case) else {}
             said = {x: failure_said(failed[x]) for x in sorted(failed, key=lambda x: x != check)}
-            examples[arm] = RunOfRow(run.id, outcome, search.start_of_reply(store, run.id), said)
+            made = list(checks_of(store, run.id, row.row.case).values())
+            given, reply = (
+                made[0].given if len(made) == 1 else None,
+                search.start_of_reply(store, run.id),
+            )
+            examples[arm] = RunOfRow(run.id, outcome, reply, said, given)
     return examples
 
 

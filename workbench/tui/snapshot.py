@@ -121,6 +121,7 @@ class Evidence:
     warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
     details: tuple[Line, ...] = ()  # The full finding and its statistics, which `i` shows.
     finding: str = ""  # Its uid.
+    last_edit: bool = False  # It measured an edit, which its caveats set against the one before.
     rows_to_read: "tuple[Heading | Quoted, ...]" = ()  # As many are drawn as there is room for.
 
 
@@ -176,6 +177,7 @@ class Snapshot:
     scenarios: tuple[ScenarioRow, ...] = ()
     scenario: ScenarioRow | None = None  # The one of those that is on show.
     difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
+    is_reported: bool = False  # A report was written after the last entry of the notebook.
     can_find_trigger: bool = False  # Of the defect that it reproduced, by a search.
     evidence: Evidence = field(default_factory=Evidence)
     race: RaceTable | None = None

@@ -39,6 +39,7 @@ from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, read_investigation
+from workbench.investigation.subjects import cell_like
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Adoption, Notebook, now
 from workbench.scenario.difference import Line, arm_difference, text_difference, undoes
@@ -75,6 +76,7 @@ class Proposal:
     is_noticed: bool = True  # Whether Workbench can tell when the edits by hand have been made.
     # The entry that already records it, if there is one.
     noted: Adoption | None = None
+    replaced: str | None = None  # For a grid's cell: the one that the baseline is now.
 
     @property
     def standing(self) -> Standing | None:
@@ -139,13 +141,21 @@ def propose(root: Path, name: str, cell: str | None = None) -> Proposal:
     if measured := measured_cell(investigation, name, cell):
         return _of_a_cell(measured, investigation)
     standing = investigation.standing(name)
+    if other := standing.part_of:
+        raise InputError(
+            f"{standing.hypothesis.id}'s change is already adopted, as part of {other.subject}."
+        )
     scenario, finding = _supported(standing)
     name = standing.hypothesis.id
     if standing.adopted or standing.stale:
         if not (standing.adopted or _baseline_is_the_winner(standing, scenario)):
             raise InputError(
                 f"{name}'s finding is stale: {', '.join(standing.changed)} changed since.",
-                NextStep("test", "Undo that, or {do} and adopt it if it is still supported.", name),
+                standing.to_test
+                if standing.is_merged
+                else NextStep(
+                    "test", "Undo that, or {do} and adopt it if it is still supported.", name
+                ),
             )
         baseline = fingerprint_of_arm(scenario, BASELINE)
         noted = standing.adoption if standing.adopted else None
@@ -165,6 +175,7 @@ def _of_a_cell(cell: MeasuredCell, investigation: Investigation) -> Proposal:
         earlier = (x for x in investigation.notebook.adoption if x.finding == proposal.finding)
         return replace(proposal, noted=next((x for x in earlier if x.cell == cell.name), None))
     cell.refuse_if_stale()
+    proposal = replace(proposal, replaced=cell_like(cell.grid, cell.grid, BASELINE))
     return _with_changes(proposal, investigation, None)
 
 
@@ -195,7 +206,7 @@ def _with_changes(
             rewrites, others = planned(removed)
     except CannotWrite as why:
         raise _refusal(proposal, str(why), original) from None
-    earlier = [each for each in investigation.standings if each.adopted]
+    earlier = [each for each in investigation.standings if each.adopted and each.adoption]
     proposal = replace(proposal, rewrites=rewrites, carries=others, earlier=earlier)
     doubts += [*more, *_left_unused(proposal)]
     doubts += _doubts([each.path for each in proposal.written], investigation, original or scenario)
@@ -424,6 +435,7 @@ def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adopt
     return Adoption(
         hypothesis=proposal.standing.hypothesis.id if proposal.standing else None,
         cell=proposal.cell.name if proposal.cell else None,
+        replaced=proposal.replaced,
         finding=proposal.finding,
         wrote=[name_within(adopted.root, each.path) for each in proposal.written],
         by_hand=proposal.by_hand,

@@ -69,8 +69,10 @@ def _undone(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> Itera
     name = hypothesis.id
     old, new = (f"{arm.system}\n{arm.template or ''}" for arm in scenario.arms.values())
     for winner, adoption in {each.subject: each for each in book.adoption}.items():
-        added = added_lines(adoption.difference)
-        lacking = [line for line in added if line in old and line not in new]
+        added = [line for line in added_lines(adoption.difference) if line and line in old]
+        lacking = [line for line in added if line not in new]
+        if hypothesis.place > adoption.place and lacking != added:
+            lacking = []  # It was made from the adopted prompt, and means to change those lines.
         as_left = adoption.not_carried.get(hypothesis.identity)
         if lacking or (as_left and as_left == proposed_digest(scenario)):
             quote = f" (“{one_line(lacking[0], 60)}”)" if lacking else ""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime
 
 from workbench.engine.accounts import Trace, names_of, trace_of
 from workbench.engine.file_watch import Scripts
@@ -11,7 +12,7 @@ from workbench.investigation.history import sharing
 from workbench.investigation.history.describing import bases_of, version_of
 from workbench.investigation.history.diffs import Edits, FileVersions, lines_of, stored_edits
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Finding, VersionFinding
+from workbench.notebook.entries import Finding, Notebook, VersionFinding
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import finding_of, significant
 from workbench.procedures.result import BatchResult
@@ -73,6 +74,11 @@ def finding_with_versions(store: Store, result: BatchResult) -> Finding:
         if version := version_that_ran(store, batch, arm):
             found[batch.design.true_arm(arm)] = _as_written(result, arm, version)
     return finding_of(result).model_copy(update={"versions": found})
+
+
+def first_recorded(book: Notebook) -> dict[str, datetime]:
+    """By uid, when each batch got its first entry. A regrade adds one, and must not move it."""
+    return {finding.uid: finding.at for finding in reversed(book.finding)}
 
 
 def ran_the_baseline(finding: Finding) -> bool:
@@ -139,8 +145,10 @@ def _with_diff(store: Store, setup: Setup, version: ArmVersion) -> ArmVersion:
     own = [x for x in book.findings if x.scenario in names and ran_the_baseline(x)]
     if not own:
         return version
-    last = own[-1]
+    first_at = first_recorded(book)
+    last = max(reversed(own), key=lambda finding: first_at[finding.uid])
     written = last.versions.get(BASELINE)
+    version = replace(version, diff_from=written.digest if written else "")
     if written and written.digest == version.digest:
         return version
     rows = [case.row for case in scenario.cases if case.row]
@@ -166,4 +174,4 @@ def _with_diff(store: Store, setup: Setup, version: ArmVersion) -> ArmVersion:
         return replace(version, diff_withheld="ignored")
     hide = setup.resources.secrets.in_errors.hide
     diff = sharing.brief(lines_of({x: (hide(old), hide(new)) for x, (old, new) in edits.items()}))
-    return replace(version, diff=diff, diff_from=written.digest if written else "")
+    return replace(version, diff=diff)

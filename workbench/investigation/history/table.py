@@ -9,7 +9,7 @@ from workbench.scenario.model import Scenario
 from workbench.store.database import Store
 
 _NAMED = 3
-CAPTION = "Oldest first. Each interval is of one score alone; a difference shows what is noise."
+CAPTION = "Oldest first. Only a difference, not two intervals, shows what is noise."
 
 
 def history_table(store: Store, scenario: Scenario) -> ArmTable:
@@ -22,6 +22,8 @@ def table_of_versions(versions: Sequence[Version]) -> ArmTable:
 
 def why_unlike(version: Version) -> str:
     """Why its score cannot be compared with the one before."""
+    if version.branched_from:
+        return f"it was made from {version.branched_from}, without the changes since"
     known = [name for name in (ROWS, GRADERS) if name in version.changed]
     return f"the {' and the '.join(known)} changed" if known else "the graders may have changed"
 
@@ -30,7 +32,7 @@ def _line(version: Version) -> ArmLine:
     written, marks = version.written, _marks(version)
     return ArmLine(
         version.name,
-        written.settings if written else {},
+        version.settings,
         *version.passed,
         interval=version.interval,
         cost_per_run=version.cost_per_run,
@@ -50,12 +52,16 @@ def _marks(version: Version) -> list[str]:
         marks[_NAMED - 1 :] = [f"{len(marks) - _NAMED + 1:,} more"]
     basis = [f"other {name}" for name in (ROWS, GRADERS) if name in version.changed]
     if version.adoption:
-        marks = [f"adopted {version.adoption.hypothesis}"]
+        marks = [f"adopted {version.adoption.hypothesis or version.adoption.cell}"]
     elif version.same_as and version.written and version.written.may_change_unseen:
         marks = [f"settings as in {version.same_as}"]
     elif version.same_as:
         marks = [f"{'same as' if version.repeats else 'back to'} {version.same_as}"]
-    marks += basis or ["not comparable"] * (not version.comparable)
+    if version.branched_from:
+        marks += [f"branched from {version.branched_from}", *basis]
+    else:
+        marks += basis or ["not comparable"] * (not version.comparable)
+    marks += ["stale"] * version.stale
     if version.finding.exploratory:
         marks.append("regraded")
     if version.written and version.written.ungraded:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from workbench.engine.accounts import Trace, names_of, trace_of
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
@@ -23,6 +23,7 @@ from workbench.investigation.history.diffs import (
 )
 from workbench.investigation.history.recording import (
     finding_with_versions,
+    first_recorded,
     ran_the_baseline,
     scored,
 )
@@ -34,7 +35,7 @@ from workbench.procedures.finding import conclusion_of
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.table import read_result, runs_as_written
 from workbench.scenario.difference import Line, toned
-from workbench.scenario.fingerprint import Digests
+from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.model import Scenario
 from workbench.store import batches, versions
 from workbench.store.batches import Batch
@@ -62,6 +63,9 @@ class Version:
     same_as: str | None = None  # The latest earlier batch that ran this very version.
     repeats: bool = False  # That batch is the one before.
     difference: list[Line] = field(default_factory=list)
+    # The version that it was made from, if that was in a clone that lacked the one before.
+    branched_from: str | None = None
+    stale: bool = False  # It is the last, and the files have changed since.
 
     @property
     def name(self) -> str:
@@ -72,6 +76,15 @@ class Version:
     def written(self) -> VersionFinding | None:
         """None for a finding of an earlier release."""
         return self.finding.versions.get(self.arm)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """A fix that was written into the baseline's prompt files goes by their names."""
+        own = self.written.settings if self.written else {}
+        old = self.finding.versions.get(BASELINE)
+        if not (old and self.adoption and set(old.prompt_files) & set(self.adoption.wrote)):
+            return own
+        return own | {key: old.settings[key] for key in (SYSTEM, "template") if key in old.settings}
 
     @property
     def digest(self) -> str:
@@ -95,6 +108,11 @@ class Version:
             return self.written.passed[0], self.written.passed[1]
         arm = BASELINE if self.finding.arm else self.arm
         return added_up(x.arms[arm].count for x in scored(self.cases) if arm in x.arms)
+
+    @property
+    def score(self) -> Count:
+        """Its passes, with ungraded runs as failures so that they cannot flatter it."""
+        return self.passed[0], self.passed[1] + (self.written.ungraded if self.written else 0)
 
     @property
     def cut_short(self) -> str | None:
@@ -134,9 +152,30 @@ def read_history(store: Store, scenario: Scenario) -> list[Version]:
     reader = _HistoryReader(store, scenario)
     found = sorted([*reader.baselines(), *reader.adopted()], key=lambda version: version.at)
     listed: list[Version] = []
-    for version in _without_needless(found):
-        listed.append(reader.after(listed, version) if listed else version)
+    parents = _made_in_parallel(found)
+    for version in _without_needless(reader.with_adopted_cells(found)):
+        made_from = parents.get(version.finding.uid) if version.arm == BASELINE else None
+        at = max((at for at, x in enumerate(listed) if x.digest == made_from), default=None)
+        if at is not None and listed[-1].digest not in (made_from, version.digest):
+            version = reader.after(listed[: at + 1], version)
+            listed.append(replace(version, branched_from=listed[at].name, comparable=False))
+        else:
+            listed.append(reader.after(listed, version) if listed else version)
+    if listed and reader.is_stale(listed[-1]):
+        listed[-1] = replace(listed[-1], stale=True)
     return listed
+
+
+def _made_in_parallel(found: list[Version]) -> dict[str, str]:
+    """By uid, the digest that a baseline was made from, where another has come between them."""
+    parents: dict[str, str] = {}
+    for before, after in pairwise(x for x in found if x.arm == BASELINE):
+        made_from = after.written.diff_from if after.written else ""
+        if made_from == before.digest == after.digest:  # The first of the two may not be listed.
+            made_from = parents.get(before.finding.uid, "")
+        if made_from not in ("", before.digest):
+            parents[after.finding.uid] = made_from
+    return parents
 
 
 def _without_needless(found: list[Version]) -> list[Version]:
@@ -149,7 +188,8 @@ def _without_needless(found: list[Version]) -> list[Version]:
             continue
         is_measured_next = following and following.digest == version.digest
         is_measured_next = is_measured_next and not following.cut_short
-        is_of_a_test = version.finding.command != "measure" and not version.adoption
+        has_arms = any(case.proposed for case in version.finding.cases)
+        is_of_a_test = (version.finding.status or has_arms) and not version.adoption
         if not (is_of_a_test and version.cut_short and (before or is_measured_next)):
             kept.append(version)
     return kept
@@ -172,8 +212,7 @@ class _HistoryReader:
 
     def baselines(self) -> Iterator[Version]:
         findings = {x.uid: x for x in self._book.findings if x.scenario in self._names}
-        # A regrade adds an entry, and must not move the version.
-        first_at = {finding.uid: finding.at for finding in reversed(self._book.finding)}
+        first_at = first_recorded(self._book)
         for batch in self._batches.values():
             is_new = batch.uid not in findings or batch.alive or not batch.recorded
             if is_new and batch.scenario in self._names and batch.spend.runs:
@@ -198,6 +237,30 @@ class _HistoryReader:
                 ]
                 full = [x for x in runs if x.digest == runs[0].digest and not x.cut_short]
                 yield full[-1] if full else runs[0]
+
+    def with_adopted_cells(self, found: list[Version]) -> list[Version]:
+        """Notes each cell's adoption on the first version that measured it as the baseline."""
+        found = list(found)
+        for adoption in (each for each in self._book.adoption if each.cell):
+            for at, version in enumerate(found):
+                if (
+                    version.at >= adoption.at
+                    and version.finding.fingerprint == adoption.fingerprint
+                ):
+                    found[at] = replace(version, adoption=version.adoption or adoption)
+                    break
+        return found
+
+    def is_stale(self, version: Version) -> bool:
+        """A test's fingerprint also covers its proposed arm, and so cannot tell."""
+        if version.arm == PROPOSED and version.adoption:
+            ran = version.adoption.fingerprint
+        elif len(version.finding.versions) == 1:
+            ran = version.finding.fingerprint
+        else:
+            return False
+        today = fingerprint_of_arm(self._scenario, BASELINE), Digests(self._scenario).fingerprint()
+        return ran not in today
 
     def after(self, earlier: list[Version], version: Version) -> Version:
         """The version, with how it differs from the last of the earlier ones."""
@@ -255,6 +318,11 @@ class _HistoryReader:
         before = earlier[-1]
         old, new = (x.runs and versions.get(self._store, *x.runs) for x in (before, after))
         if old and new:
+            # An adopted fix goes by the names of the files that it was written into.
+            old, new = (
+                replace(stored, settings=stored.settings | version.settings)
+                for stored, version in ((old, before), (new, after))
+            )
             return stored_difference(self._store, old, new)
         if before.arm == after.arm == BASELINE:  # Otherwise the files are those of both arms.
             files = dict.fromkeys([*self._prompts_of(before), *self._prompts_of(after)])
@@ -262,7 +330,7 @@ class _HistoryReader:
                 return lines_of(edits) + _settings_changed(before, after)
             if edits is not None and not (after.written and after.written.diff):
                 return _settings_changed(before, after)
-        if after.adoption:
+        if after.adoption and after.adoption.hypothesis:
             return toned(after.adoption.difference)
         return self._in_notebook(earlier, after) + _settings_changed(before, after)
 
@@ -289,4 +357,4 @@ def _changed_files(before: Version, after: Version) -> list[str]:
 def _settings_changed(before: Version, after: Version) -> list[Line]:
     if not (before.written and after.written):
         return []
-    return settings_difference(before.written.settings, after.written.settings)
+    return settings_difference(before.settings, after.settings)

@@ -42,10 +42,10 @@ from workbench.procedures.grid.procedure import Grid, grid_doubts
 from workbench.procedures.grid.reuse import ReusableRuns
 from workbench.procedures.hypothesis_test import HypothesisTest, can_settle_a_claim
 from workbench.procedures.measure import Measure
+from workbench.procedures.past_costs import PastCosts
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import GatewayKeys
-from workbench.store import history
 from workbench.store.database import Store
 from workbench.store.ledger import Purpose
 
@@ -204,20 +204,21 @@ class _Cost:
 
     likely: Decimal
     worst: Decimal
-    past_runs: int  # Those that `likely` comes from.
+    past_runs: frozenset[int]  # Those that `likely` comes from.
 
 
 class _Planner:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._setup, self._design = store, setup, setup.design
         self._outlook = Outlook(store, setup)
+        self._past = PastCosts(store, setup)
 
     def plan(self) -> Plan:
         setup, outlook = self._setup, self._outlook
         expected, most, arms = outlook.expected_runs(), outlook.most_runs(), len(self._design.arms)
         expected_by_arm = dict.fromkeys(self._design.arms, ZERO)
         worst_by_arm = dict(expected_by_arm)
-        past_runs, by_reservations, expected_judged, most_judged = 0, False, 0.0, 0
+        past_runs, by_reservations, expected_judged, most_judged = set[int](), False, 0.0, 0
         reusable, reused = ReusableRuns(self._store, setup) if self._design.grid else None, 0
         for (input_, arm), rows in setup.resources.row_slots.items():
             stored = reusable.count(input_, arm) if reusable else 0
@@ -227,7 +228,7 @@ class _Planner:
             expected_by_arm[arm] += Decimal(f"{expected[input_] - stored:.2f}") * likely
             # Stored runs are judged again if the graders have changed.
             worst_by_arm[arm] += most[input_] * (own.worst + judging.worst) - stored * own.worst
-            past_runs += own.past_runs
+            past_runs |= own.past_runs
             by_reservations |= any(x.worst and not x.past_runs for x in (own, judging))
             judges = sum(spec.asks_model for case in rows[0].cases for spec in case.graders)
             expected_judged += judges * expected[input_]
@@ -251,7 +252,7 @@ class _Planner:
             worst_usd=sum(worst_by_arm.values(), ZERO),
             baseline_expected_usd=expected_by_arm[self._design.arms[0]],
             baseline_worst_usd=worst_by_arm[self._design.arms[0]],
-            past_runs=past_runs,
+            past_runs=len(past_runs),
             by_reservations=by_reservations,
             expected_judge_calls=expected_judged,
             most_judge_calls=most_judged,
@@ -288,11 +289,9 @@ class _Planner:
         ]
         worst = sum(reservations, ZERO) / len(rows)
         if purpose == "judge" and not worst:
-            return _Cost(ZERO, ZERO, 0)
-        # One row's past says little about a dataset, so that goes by its arm's latest runs.
-        request, scenario = rows[0].digest if len(rows) == 1 else "", self._setup.scenario.id
-        mean, runs = history.mean_cost(self._store, request, scenario, rows[0].arm, purpose)
-        return _Cost(min(mean, worst) if runs else worst, worst, runs)
+            return _Cost(ZERO, ZERO, frozenset())
+        past = self._past.of_a_run(rows) if purpose == "run" else self._past.of_its_judges(rows)
+        return _Cost(min(past.cost, worst) if past.runs else worst, worst, past.runs)
 
     def _short_of_budget(self, plan: Plan) -> list[str]:
         setup, design = self._setup, self._design

@@ -99,9 +99,14 @@ class GridResult(BatchResult):
             return f"No choice: {self._why_none(best, margin)}."
         others = sum(cell.safe for cell in self.cells) - 1
         if choice is best:
-            why = f"It did best, and no cell is {margin} better"
+            is_tied = any(
+                x.passes * best.graded == best.passes * x.graded > 0 for x in self.cells[1:]
+            )
+            why = f"It {'tied for' if is_tied else 'did'} best, and no cell is {margin} better"
             if others:
-                why += f". {count(others, 'other is', 'others are')} as good, and no cheaper"
+                why += (
+                    f". {count(others, 'other is', 'others are')} as good, at the same cost or more"
+                )
             return f"Choice: {_told(choice)}. {why}."
         return (
             f"Choice: {_told(choice)}. It is the cheapest for which a drop of {margin} from the "

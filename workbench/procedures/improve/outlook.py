@@ -15,8 +15,8 @@ from workbench.evidence import screening, tries
 from workbench.evidence.design import BASELINE, CaseDesign, Design
 from workbench.notebook import file as notebook
 from workbench.procedures.improve.target import target_in
+from workbench.procedures.past_costs import PastCosts
 from workbench.procedures.sentences import points
-from workbench.store import history
 from workbench.store.database import Store
 
 # The runs of a search, unless a cap allows fewer or `--runs` says otherwise.
@@ -162,8 +162,7 @@ def _limits(store: Store, setup: Setup) -> list[Limit]:
 
 def _past_price(store: Store, setup: Setup) -> Decimal | None:
     """What a run of the baseline has cost with its judges, if any is stored."""
-    (own, runs), (judging, _) = (
-        history.mean_cost(store, "", setup.scenario.id, BASELINE, purpose)
-        for purpose in ("run", "judge")
-    )
-    return min(own + judging, setup.resources.worst_run) if runs else None
+    past = PastCosts(store, setup)
+    rows = setup.resources.row_slots[target_in(setup.design).input, BASELINE]
+    own, judging = past.of_a_run(rows), past.of_its_judges(rows)
+    return min(own.cost + judging.cost, setup.resources.worst_run) if own.runs else None

@@ -144,7 +144,7 @@ class Presenter:
     def doing(self) -> str:
         """What it is doing, while it runs."""
         fewest, most = self.batch.result.runs_left
-        goal = "Finished in" if self.batch.design.fixed_size else "A verdict in"
+        goal = "It will finish in" if self.batch.design.fixed_size else "A verdict in"
         runs = count(most, "more run") if fewest == most else f"{fewest:,} to {most:,} more runs"
         return f"{goal} {runs}." if most else "The last runs are landing."
 

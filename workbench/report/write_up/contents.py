@@ -46,7 +46,7 @@ def write_up(whole: Investigation, names: Sequence[str] = ()) -> list[DocumentPa
         subjects = subjects_of(chosen, findings)
         parts: list[DocumentPart] = [*_left_out(store, whole, subjects, races)] if names else []
         if subjects or not findings:  # A blame, gate or calibration has evidence and no decision.
-            parts += decisions(subjects, races)
+            parts += decisions(store, subjects, races)
         for subject in subjects:
             parts += frontier_parts(subject, f": {name_of(subject)}" * (len(subjects) > 1))
         parts += _evidence(store, chosen, subjects, findings, races)
@@ -92,8 +92,8 @@ def _left_out(
     all_races = _races(store, whole)
     for subject in subjects_of(whole, _findings(store, whole)):
         if parts := [each for each in chosen if each.files.keys() & subject.files.keys()]:
-            answer = decision(subject, all_races).answer
-            if any(decision(each, races).answer != answer for each in parts):
+            answer = decision(store, subject, all_races).answer
+            if any(decision(store, each, races).answer != answer for each in parts):
                 yield Toned(f"With what is left out, the decision is: {answer.text}.", "unclear")
 
 
@@ -141,6 +141,8 @@ def _histories(store: Store, subjects: Sequence[Subject]) -> Iterator[Folded]:
 
 
 def _still_open(standing: Standing) -> str:
+    if standing.is_merged:
+        return ""
     why = {"open": "is not tested yet", "inconclusive": "is inconclusive"}.get(standing.status)
     if standing.stale and standing.status != "set_aside":
         why = "must be tested again, because its files have changed"

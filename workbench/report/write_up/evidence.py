@@ -161,7 +161,10 @@ def of_history(file: str, versions: Sequence[Version]) -> Folded:
                 Toned(f"{new} cannot be compared with {old}: {why_unlike(after)}.", "quiet")
             )
         if after.difference:
-            parts += [Heading(f"{old} → {new}", f"{after.at:%Y-%m-%d}"), _diff(after.difference)]
+            parts += [
+                Heading(f"{after.branched_from or old} → {new}", f"{after.at:%Y-%m-%d}"),
+                _diff(after.difference),
+            ]
     status = Toned(count(len({each.digest for each in versions}), "version"))
     return Folded(f"The history of {file}", status, parts)
 

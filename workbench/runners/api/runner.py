@@ -20,7 +20,7 @@ from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
 from workbench.wire.bounds import Bounds, RequestBound
 from workbench.wire.dialect import Dialect
-from workbench.wire.model import ModelRequest
+from workbench.wire.model import ModelRequest, Usage
 
 _SCHEMA_WORDS = "response_format|json_schema|output_config"
 _BOUNDS_KEPT = 32
@@ -98,6 +98,12 @@ class ModelRunner(Runner):
         if (limit := request.settings.max_run_usd) is not None:
             return limit
         return DEFAULT_MAX_RUN_USD if self._worst_call(self._as_one_call(request)) else ZERO
+
+    def cost_of(self, usage: Usage) -> Decimal | None:
+        billing = self._billing
+        if billing.tiers.is_taken_as_free:
+            return None
+        return billing.tiers.at(billing.asked_tier).pricing(usage)
 
     async def run(self, call: Call) -> None:
         if not call.steps:

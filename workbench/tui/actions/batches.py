@@ -115,10 +115,11 @@ async def top_up(app: BaseApp) -> None:
     if len(caps) > 1:
         intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
     elif stopped:
-        intro = app.advising_keys(stopped[0].result.stop_advice)
+        intro = stopped[0].result.stop_advice.text
     else:
         intro = _RECORDED
-    if await app.push_screen_wait(_top_up_form(title, intro, caps)) and stopped:
+    step = _top_up_step(stopped[0]) if stopped else None
+    if await app.push_screen_wait(_top_up_form(title, intro, caps, step=step)) and stopped:
         app.start(Resume(app.root, stopped[0].name))
     return None
 
@@ -131,15 +132,19 @@ async def raise_caps(app: BaseApp, scenario: Scenario) -> None:
 
 
 def _top_up_form(
-    title: str, intro: str, caps: Sequence[_Cap], root: Path | None = None
+    title: str,
+    intro: str,
+    caps: Sequence[_Cap],
+    root: Path | None = None,
+    step: NextStep | None = None,
 ) -> Form[list[TopUp]]:
-    """With a `root`, that investigation's cap gets the dollars too."""
+    """With a `root`, that investigation's cap gets the dollars too. `step` has the amounts."""
     experiments = [cap.scenario.experiment for cap in caps]
     fields = []
     if root or any(each.budget_usd is not None for each in experiments):
-        fields.append(Field(_USD, example="1.00"))
+        fields.append(Field(_USD, _suggested(step), "1.00"))
     if any(each.budget_runs is not None for each in experiments):
-        fields.append(Field(_RUNS, example="20"))
+        fields.append(Field(_RUNS, str(step.runs) if step and step.runs else "", "20"))
     if not fields:
         raise caps[0].scenario.error("it has no cap to top up.")
 
@@ -172,10 +177,10 @@ async def _top_up_investigation(app: BaseApp, stopped: Sequence[Batch]) -> None:
     caps = await asyncio.to_thread(_caps_of, app, own)
     names = " and ".join(["the investigation", *(cap.scenario.id for cap in caps)])
     title, label = f"Top up {names}", _USD
+    needed = ""
     if stopped:
-        intro = app.advising_keys(
-            next(filter(_short_of_the_investigation, stopped)).result.stop_advice
-        )
+        short = next(filter(_short_of_the_investigation, stopped))
+        intro, needed = short.result.stop_advice.text, _suggested(_top_up_step(short))
     elif not (intro := cap_in_words(app.investigation) or ""):
         title, label = "Cap the investigation", "Cap in USD"
         spent = app.investigation.limit.spend
@@ -185,9 +190,13 @@ async def _top_up_investigation(app: BaseApp, stopped: Sequence[Batch]) -> None:
         dollars = actions.parse_usd(typed)
         return [*_add(caps, dollars, 0), actions.top_up_investigation(app.root, dollars)]
 
-    form = Form(title, [Field(label, example="5.00")], submit, intro)
+    form = Form(title, [Field(label, needed, "5.00")], submit, intro)
     if await app.push_screen_wait(form) and stopped:
         app.start(Resume(app.root, stopped[0].name))
+
+
+def _suggested(step: NextStep | None) -> str:
+    return str(step.usd) if step and step.usd else ""
 
 
 def _top_up_step(batch: Batch) -> NextStep | None:

@@ -34,6 +34,7 @@ _LOOK_S = 1
 # While a batch runs, reading a table again takes at most this share of the time.
 _READING_SHARE = 0.05
 _DIFFERENCE_LINES = 4
+_AROUND, _HEADLINE = 6, 3  # Lines: of the frame, tabs, headings and footer; of a headline at most.
 _EDGES = 7  # The frame, its padding, the scroll bar and the place of a mark.
 _ABOUT = (
     "A line for each arm: its pass rate in its 95% interval, the cost of 1,000 runs, and the time "
@@ -140,7 +141,8 @@ class ArmsScreen(ReadingScreen[None]):
         self._tabs = self._reader.of(self.app.shown, self._history_of)
         titles = [tab.title for tab in self._tabs]
         if not self._tab:
-            self._title = next(iter(titles), "")
+            is_an_edit = self.app.shown.evidence.last_edit and HISTORY in titles
+            self._title = HISTORY if is_an_edit else next(iter(titles), "")
         if before != (titles, self._title):
             self._bar.update(tab_bar(titles, self._title))
 
@@ -206,6 +208,13 @@ class ArmsScreen(ReadingScreen[None]):
         self._headline.update(paragraphs(above))
         self._headline.display = bool(above)
         self._headline.set_class(self._title == HISTORY, "chart")
+        # The note below gets the room that a short table leaves.
+        taken = (
+            len(self._lines)
+            + _AROUND
+            + (len(above) if self._title == HISTORY else _HEADLINE * bool(above))
+        )
+        self._detail.styles.height = max(self.size.height - taken, self.size.height // 4)
         prompts = [self._prompt(at) for at in range(len(self._lines))]
         if len(prompts) != self._list.option_count:
             self._list.set_options(prompts)
@@ -428,12 +437,14 @@ def _about(table: ArmTable, line: ArmLine) -> Iterator[Content]:
     )
     changed = [each for each in line.difference if each[1] != "quiet"]
     yield from (text(one_line(said), tone) for said, tone in changed[:_DIFFERENCE_LINES])
-    settings = sorted(line.settings.items(), key=lambda each: each[0] not in table.differing)
-    yield text(_joined([f"{key} = {one_line(value, 60)}" for key, value in settings]))
+    settings = {key: f"{key} = {one_line(value, 60)}" for key, value in line.settings.items()}
+    own = [settings.pop(key) for key in table.differing if key in settings and "price" not in key]
+    yield text(_joined(own))
     figures = [f"{count(line.graded, 'run')} graded."] * bool(line.graded)
     figures += [f"A run takes {line.time_in_words}."] * (line.seconds_per_run is not None)
     yield text(" ".join([*figures, line.detail]).strip(), "quiet")
     yield text(table.caption, "quiet")
+    yield text(_joined(list(settings.values())), "quiet")
 
 
 def _datasets(batch: Batch, arm: str) -> list[str]:

@@ -357,6 +357,8 @@ def _row_entry(row: RowResult, examples: dict[ArmName, RunOfRow]) -> Content:
             line += text(f"({METRICS[row.metric].written(mean)}) ", "quiet")
         elif len(row.runs[arm]) > 1:
             line += text("({}/{} pass) ".format(*row.count(arm)), "quiet")
+        if example.given and example.given != example.reply.strip():
+            line += text(one_line(example.given, 24), "heading") + text(" in ", "quiet")
         lines.append(line + text(one_line(example.reply) or "(empty)"))
         for name, said in example.failed.items():
             lines.append(text(f"    {one_line(name, 40)}: ", "fail") + text(said))

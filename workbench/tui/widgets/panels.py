@@ -35,7 +35,7 @@ _EMPTY = "No hypotheses yet. Press a to add one."
 _NO_HYPOTHESIS = (
     "tests no hypothesis. Select one here to see its runs, or a batch in the table of arms (c)."
 )
-_ONLY_A_SCENARIO = "No hypothesis yet. Press a to add one, b to try a fix, or e to edit it."
+_ONLY_A_SCENARIO = "No hypothesis on it. Press a to add one, b to try a fix, or e to edit it."
 _ROOMY_WIDTH = 60
 _KEPT_LINES = 1000
 

@@ -35,14 +35,6 @@ from workbench.tui.theme import DARK, LIGHT
 _CHECKOUT = Path(__file__).resolve().parent.parent
 _FOLDER = _CHECKOUT / "screenshots"
 _TRIAGE = _CHECKOUT / "sample_scenarios" / "triage"
-# Two of its cells are the arms of examples.toml, whose runs it reuses.
-_GRID = """\
-extends = "base.toml"
-budget_runs = 720
-
-[grid]
-template = ["prompts/ask.json", "prompts/eight-examples.json", "prompts/talkative.json"]
-"""
 
 
 class Camera:
@@ -131,7 +123,7 @@ async def photograph_dataset(root: Path) -> None:
         await camera.press("escape", "2")
         await camera.take("dataset")
 
-        (root / "grid.toml").write_text(_GRID)
+        # Two of its cells are the arms of examples.toml, whose runs it reuses.
         await camera.start(RunFile(Measure(), root / "grid.toml"))
         await camera.until_it_ends()
         await pilot.resize_terminal(120, 18)

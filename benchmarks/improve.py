@@ -252,9 +252,9 @@ def check_power(trials: int, through_the_engine: int) -> Targets:
             runs = f"{fmean(each.runs for each in its):,.0f}"
             lines.append([f"{total:,}", name, len(its), *(f"{x:.1%}" for x in shares), runs])
         share, target = found_the_fix(found["uneven rows"]), TARGETS[total]
-        targets[f"the good one confirmed {target:.0%} of the time in {total:,} runs"] = (
-            share >= target
-        )
+        for rows in ("uneven rows", "even rows"):
+            wanted = f"on {rows}, the good one confirmed {target:.0%} of the time in {total:,} runs"
+            targets[wanted] = found_the_fix(found[rows]) >= target
         targets[f"no search makes more than its {total:,} runs"] = all(
             each.runs <= total for its in found.values() for each in its
         )

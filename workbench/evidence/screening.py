@@ -1,6 +1,6 @@
 """Picks one leader from many candidate fixes, and shares a search's runs between its two stages.
 
-The candidates run on the same shown rows. The worse half is dropped and the rest run on, until one
+The candidates run on the same shown rows. The worst third is dropped and the rest run on, until one
 is left. It leads if it is ahead of the leader so far, and the next round builds on it. Nothing here
 makes a claim, so no choice here can raise the chance of a false one: only the confirmation can.
 """
@@ -27,13 +27,14 @@ ArmSize = tuple[float, int]
 FEWEST_SHOWN, FEWEST_HELD_BACK = 8, 20
 MOST_ROUNDS = 4
 PAIRS_ON_ONE_INPUT = 60
-_TO_CONFIRM = 0.54  # The share of the runs that is kept for the confirmation.
+_TO_CONFIRM = 0.52  # The share of the runs that is kept for the confirmation.
 _RUNS_A_ROUND = 300
 _RUNS_A_CANDIDATE = 14
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 4, 20
 _LOOK, _LOOK_AT_ONE_INPUT = 24, 8  # The baseline's runs that the first proposals are made from.
 _MOST_PLACES, _MOST_PLACES_ON_ONE_INPUT = 120, 24  # Of a round.
-_FEWEST_PLACES = 4  # Between two cuts.
+_FEWEST_PLACES, _FEWEST_BETWEEN_CUTS = 4, 2
+_KEPT = 2 / 3  # Of the candidates, at a cut.
 # Leads, in standard errors: one that ends a race early, one that a further change must have to be
 # worth adding to the leader's, and one that marks a candidate as harmful to the regression cases.
 _CLEAR, _WORTH_ADDING, _HARMFUL = 3.0, 0.5, 1.7
@@ -83,7 +84,7 @@ class Screening:
     # The places of this round's runs. Each round has new ones, so no leader keeps its luck.
     start: int = 0
     reach: int = 0
-    outrun: bool = False  # The baseline fell to the worse half, so it runs no further this round.
+    outrun: bool = False  # The baseline is behind most candidates, so it sits out the round.
     kept_for_later: int = 0  # Runs, for the rounds that follow this one.
     sizes: dict[ArmName, ArmSize] = field(default_factory=dict)
     fates: dict[ArmName, Fate] = field(default_factory=dict)
@@ -171,14 +172,15 @@ class Screening:
         self.racing.sort(key=lambda arm: (-scores[arm], self.sizes[arm]))
         leads = {arm: Advantage.of(passed[arm], passed[self.leader]) for arm in self.racing}
         is_last = len(self.racing) <= 2 or self.reach - self.start >= self._most_places
-        if not is_last and left - self.kept_for_later >= _FEWEST_PLACES * len(self.racing) / 2:
-            best, half = self.racing[0], math.ceil(len(self.racing) / 2)
+        if not is_last and left - self.kept_for_later >= _FEWEST_BETWEEN_CUTS * len(self.racing):
+            best, kept = self.racing[0], math.ceil(len(self.racing) * _KEPT)
             for number, arm in enumerate(list(self.racing)):
                 # None that is level with the best is dropped, as a few easy rows make many so.
-                is_behind = number >= half and scores[arm] < scores[best]
+                is_behind = number >= kept and scores[arm] < scores[best]
                 if is_behind or Advantage.of(passed[best], passed[arm]).errors > _CLEAR:
                     self.drop(arm, "behind")
-            self.outrun |= self.leader == BASELINE and scores[self.racing[-1]] > scores[BASELINE]
+            middling = self.racing[len(self.racing) // 2]
+            self.outrun |= self.leader == BASELINE and scores[middling] > scores[BASELINE]
             if self.racing[1:] or leads[best].errors <= _CLEAR:
                 self._run_on(left)
                 return
@@ -193,11 +195,12 @@ class Screening:
 
     def _run_on(self, left: int) -> None:
         """Gives each of the cuts that remain an equal share of the round's runs."""
-        cuts = max(math.ceil(math.log2(len(self.racing))), 1)
+        cuts = max(math.ceil(math.log(len(self.racing) / 2, 1 / _KEPT)), 0) + 1
         places = (left - self.kept_for_later) // cuts // len(self.arms)
         # With runs to spare, the early cuts still come early.
-        most = max(self._most_places >> (cuts - 1), self.reach - self.start + _FEWEST_PLACES)
-        self.reach = min(self.reach + max(places, _FEWEST_PLACES), self.start + most)
+        so_far = self.reach - self.start
+        most = max(int(self._most_places * _KEPT ** (cuts - 1)), so_far + _FEWEST_BETWEEN_CUTS)
+        self.reach = min(self.reach + max(places, _FEWEST_BETWEEN_CUTS), self.start + most)
 
     def _end_round(self, passed: PassedAt, left: int) -> None:
         if self.racing:

@@ -18,8 +18,8 @@ from workbench.evidence.scales import Scale, Scores
 
 # Further passes would say little more about a row's own pass rate.
 MOST_PASSES = 4
-# The share of `alpha` for a test of a fixed size. Unlike a bet it would use all that it is given,
-# and it is exact only if a unit's gain is as likely as the same loss, so some is kept in hand.
+# The share of `alpha` for a test of a fixed size in which a unit has several pairs. It is then
+# exact only if a unit's gain is as likely as the same loss, so some is kept in hand.
 FOR_ONE_TEST = 0.8
 # A few large clusters are tested after this many pairs, though most of their rows were not run.
 _PAIRS_FOR_CLUSTERS = 400
@@ -62,7 +62,9 @@ class GainOnUnits:
             self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
         if case.pairs:
-            self._end, self._repeats, self._alpha = case.pairs, True, alpha * FOR_ONE_TEST
+            is_exact = case.pairs <= units == order.rows
+            self._end, self._repeats = case.pairs, True
+            self._alpha = alpha if is_exact else alpha * FOR_ONE_TEST
         self._bets = not case.pairs
         # A score needs that bet too. The test of the means takes a loss to be as large as a gain,
         # but a score may rise a little in most runs and collapse in a few.

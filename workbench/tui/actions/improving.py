@@ -75,7 +75,7 @@ def _plan(order: RunFile) -> tuple[list[tuple[str, str]], list[Content]]:
         cost += ", and the calls for fixes"
     rows = [
         ("Tries", _kinds(pending.setup.scenario)),
-        ("Screens", f"them {screens} of {outlook.case}, and drops the worse half in turn"),
+        ("Screens", f"them {screens} of {outlook.case}, and drops the worst third in turn"),
         ("Confirms", f"the leader {confirms}"),
         ("Finds", finds),
         ("Runs", runs),

@@ -330,6 +330,24 @@ def test_adopt_stresses_a_drop_that_a_full_measurement_shows(project, server, mo
     assert "made `triage` worse when B2 measured it in full" in said and "shown to do harm" in said
 
 
+def test_a_full_measurement_disputes_an_unlucky_elimination(project, server, monkeypatch):
+    skip_http(monkeypatch, server)
+    tickets(project, 30)
+    server.answer = answering(always, half)
+    hypothesis(project, cases=DATASET, fix=True)
+    assert project.json("test", "H1").json["status"] == "eliminated"
+
+    def doubts_once_measured(baseline, proposed):
+        server.answer = answering(baseline, proposed)
+        project.run("measure", "s.toml", "--arm", "both")
+        (found,) = project.json("notebook").json["hypotheses"]
+        return [doubt["kind"] for doubt in found["doubts"]]
+
+    assert "measured_gain" not in doubts_once_measured(half, half)
+    assert "measured_gain" in doubts_once_measured(half, always)
+    assert "`workbench test H1`" in " ".join(project.run("notebook").out.split())
+
+
 def test_blame_on_one_row_of_a_clustered_dataset_adds_a_case_that_loads(project, server):
     tickets(project, 8)
     server.answer = answering(never, always, marker="Cite")

@@ -75,6 +75,7 @@ DoubtKind = Literal[
     "blocks_resume",
     "many_tries",
     "measured_drop",
+    "measured_gain",
     "not_as_good",
     "not_kept",
     "not_recorded",

@@ -12,7 +12,14 @@ from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
-from workbench.investigation.sizes import Size, answered, drops_measured, harm_measured, sizes_of
+from workbench.investigation.sizes import (
+    Size,
+    answered,
+    drops_measured,
+    gains_measured,
+    harm_measured,
+    sizes_of,
+)
 from workbench.notebook import earlier_rules
 from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook, SetAside
 from workbench.procedures.cases import CaseResult
@@ -80,6 +87,8 @@ class Standing:
         doubts = [each for each in tested.doubts if each not in answered(tested, self.sizes)]
         if tested.status == "supported":
             doubts = [*drops_measured(self.sizes), *doubts]
+        elif tested.status == "eliminated":
+            doubts = [*gains_measured(self.hypothesis.id, tested, self.sizes), *doubts]
         return replace(tested, measured=measured, doubts=[*doubts, *harm_measured(self.sizes)])
 
     @property

@@ -1,8 +1,10 @@
 """Finds the full measurements that give the size of a change that a test only showed to exist."""
 
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from workbench.common.doubts import Doubt
+from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.cases import CaseResult
@@ -77,6 +79,23 @@ def drops_measured(sizes: dict[str, Size]) -> list[Doubt]:
         )
         for name, size in sizes.items()
         if (gain := size.case.gain_range) and gain[1] < 0
+    ]
+
+
+def gains_measured(hypothesis: str, tested: Conclusion, sizes: dict[str, Size]) -> list[Doubt]:
+    """For an eliminated finding, the cases whose full measurement has the gain that it denied."""
+    denied = (x for x in tested.as_written if x.verdict in ("no_gain", "worse") and x.name in sizes)
+    return [
+        Doubt(
+            "measured_gain",
+            f"The test was probably unlucky: when {' and '.join(sizes[case.name].batches)} "
+            f"measured `{case.name}` in full, {size_in_words(sizes[case.name].case)}.",
+            case=case.name,
+            next_step=NextStep("test", "{Do} to test it again.", hypothesis),
+        )
+        for case in denied
+        if (gain := sizes[case.name].case.gain_range) and gain[0] > 0
+        if case.verdict == "worse" or fmean(gain) >= (case.margin or 0)
     ]
 
 

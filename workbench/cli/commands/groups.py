@@ -41,8 +41,8 @@ A scenario is a TOML file. Its `runner` asks a model, or calls your program, fun
 can edit them. SDKs find it by OPENAI_BASE_URL or ANTHROPIC_BASE_URL, so the code does not change.
 `workbench schema gateway` explains that key, and likewise any other.
 
-Under --json an error is {"error": {...}} on stdout. Long output is cut, and says what it omits: add
---page N or --all to a command that reads, or set WORKBENCH_MAX_OUTPUT=0.
+Under --json an error is an object under "error" on stdout. Long output is cut, and says what it
+omits: add --page N or --all to a command that reads, or set WORKBENCH_MAX_OUTPUT=0.
 """
 
 

@@ -25,7 +25,7 @@ def record(command: Sequence[str], cap: str, output: Path | None, scenario: Path
     _tell(f"Recorded {count(ended.calls, 'call')} for {ended.spend}.{refused}")
     if ended.calls:
         listing = shlex.join(["workbench", "capture", shown(ended.log), "--list"])
-        _tell(f"To make a case of one, press O in the app, or start with `{listing}`.")
+        _tell(f"To make a case of one, choose Open a log (ctrl+p) in the app, or run `{listing}`.")
     elif not ended.was_called:
         _tell(_NO_CALL)
     elif not scenario:

@@ -14,7 +14,8 @@ from statistics import mean
 from benchmarks.simulated_rows import Rows, design_for, replays
 from benchmarks.verdicts import SUITE, Targets, design_of, report, table
 from workbench.evidence.broad_drop import BroadDrop
-from workbench.evidence.design import Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import Design
 from workbench.evidence.verdicts import decide
 from workbench.procedures.lanes import SPARE
 

@@ -13,7 +13,8 @@ from statistics import mean
 from benchmarks.simulated_rows import Rows, design_for, replay, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
 from workbench.evidence import betting_forecast, tries
-from workbench.evidence.design import Design, Kind, Outcome, Verdict
+from workbench.evidence.decisions import Verdict
+from workbench.evidence.design import Design, Kind, Outcome
 
 EFFECT = 0.1
 _TRIALS = 500

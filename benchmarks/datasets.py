@@ -24,7 +24,8 @@ from numpy.typing import NDArray
 
 from benchmarks.simulated_rows import Rows, design_for, replays, share
 from benchmarks.verdicts import table
-from workbench.evidence.design import Design, Verdict
+from workbench.evidence.decisions import Verdict
+from workbench.evidence.design import Design
 
 GPT_4, GPT_35, COT = "gpt-4-0613", "gpt-3.5-turbo-0613", "+cot"
 MOST_RUNS, MOST_SHORTFALL = 1.1, 0.02

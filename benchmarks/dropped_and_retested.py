@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence.design import CaseDesign, Decision, Design, Observation, Outcome
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import CaseDesign, Design, Outcome
 from workbench.evidence.verdicts import decide
 
 _ARMS = ("baseline", "proposed")

@@ -18,7 +18,8 @@ from statistics import mean, median
 from benchmarks.server import mock_server
 from benchmarks.simulated_rows import without_intervals
 from workbench.engine.specification import Options, specify
-from workbench.evidence.design import BASELINE, PROPOSED, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.evidence.order import RowOrder
 from workbench.evidence.verdicts import decide
 from workbench.scenario.loading.load import load_scenario

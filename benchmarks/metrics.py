@@ -13,15 +13,8 @@ from benchmarks.dataset_promises import usual_rows
 from benchmarks.simulated_rows import design_for, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
 from workbench.evidence.betting_forecast import smallest_margin
-from workbench.evidence.design import (
-    BASELINE,
-    PROPOSED,
-    CaseDesign,
-    Decision,
-    Design,
-    Metric,
-    Observation,
-)
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Metric
 from workbench.evidence.verdicts import decide
 
 EFFECT, MOST_PAIRS, _TRIALS = 0.2, 300, 1000

@@ -17,7 +17,8 @@ from benchmarks.dataset_promises import coins, usual_rows
 from benchmarks.race_in_engine import by_engine, luck
 from benchmarks.simulated_rows import Rows, Runs, design_for, without_intervals
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design
 from workbench.evidence.head_to_head import ROUND, Duel, duel, grace, leaders, most_to_play
 from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide

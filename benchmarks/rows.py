@@ -15,7 +15,8 @@ from statistics import mean
 from benchmarks.datasets import COT, GPT_4, GPT_35, read_pass_rates
 from benchmarks.simulated_rows import Rows, design_for, replay, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence.design import POWER, Decision, Design, Kind, Units
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import POWER, Design, Kind, Units
 
 LLAMA = "codellama-34b"
 # By the number of rows, how often the reference rule finds the gain.

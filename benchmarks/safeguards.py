@@ -20,7 +20,8 @@ from benchmarks.verdicts import SUITE, Targets, report, table
 from workbench.engine.specification import Options, specify
 from workbench.evidence.broad_drop import BroadDrop
 from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, ChecksOfGuard
-from workbench.evidence.design import CaseDesign, Decision, Design, Mode, Observation
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import CaseDesign, Design, Mode
 from workbench.evidence.verdicts import decide, rule_for
 from workbench.procedures.across_cases import HeldTogether
 from workbench.scenario.loading.load import load_scenario

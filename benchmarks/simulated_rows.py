@@ -11,18 +11,8 @@ from unittest.mock import patch
 
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.dataset import LowerBound
-from workbench.evidence.design import (
-    BASELINE,
-    PROPOSED,
-    CaseDesign,
-    Decision,
-    Design,
-    Kind,
-    Observation,
-    Outcome,
-    Units,
-    Verdict,
-)
+from workbench.evidence.decisions import Decision, Observation, Verdict
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Kind, Outcome, Units
 from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide
 

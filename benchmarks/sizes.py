@@ -12,7 +12,8 @@ from statistics import mean
 
 from benchmarks.simulated_rows import Rows, design_for, replay
 from benchmarks.verdicts import Targets, design_of, report, table
-from workbench.evidence.design import BASELINE, PROPOSED, Decision, Design, Observation
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import BASELINE, PROPOSED, Design
 from workbench.evidence.verdicts import decide
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.measure import PAIRS_TO_MEASURE

@@ -15,15 +15,8 @@ from benchmarks.simulated_rows import Runs, without_intervals
 from benchmarks.verdicts import Targets, report, table
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence import tries
-from workbench.evidence.design import (
-    BASELINE,
-    PROPOSED,
-    CaseDesign,
-    Decision,
-    Design,
-    Observation,
-    Units,
-)
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Units
 from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide
 

@@ -18,7 +18,8 @@ import numpy as np
 from scipy.stats import binom
 
 from workbench.evidence.boundary import build
-from workbench.evidence.design import CaseDesign, Design, Kind, Observation, Rule, Verdict
+from workbench.evidence.decisions import Observation, Verdict
+from workbench.evidence.design import CaseDesign, Design, Kind, Rule
 from workbench.evidence.figures import fisher_p, rate_ruled_out
 from workbench.evidence.forecast import forecast
 from workbench.evidence.verdicts import decide

@@ -14,7 +14,8 @@ from scipy.special import betainc
 from benchmarks import verdicts as benchmark
 from workbench.evidence import figures
 from workbench.evidence.boundary import build
-from workbench.evidence.design import CaseDesign, Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.forecast import forecast
 from workbench.evidence.verdicts import decide
 

@@ -6,7 +6,8 @@ from functools import cache
 
 import pytest
 
-from workbench.evidence.design import CaseDesign, Design, Observation, Units
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design, Units
 from workbench.evidence.min_pass import PassMark
 from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide

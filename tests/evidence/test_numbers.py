@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from benchmarks.simulated_rows import Runs, without_intervals
-from workbench.evidence.design import CaseDesign, Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.head_to_head import beats
 from workbench.evidence.verdicts import decide
 

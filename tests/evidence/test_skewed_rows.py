@@ -3,7 +3,8 @@
 import random
 
 from benchmarks.simulated_rows import Runs, without_intervals
-from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Observation, Units
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Units
 from workbench.evidence.verdicts import decide
 
 

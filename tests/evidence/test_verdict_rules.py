@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.evidence.design import CaseDesign, Decision, Design, Observation
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.verdicts import decide, status
 
 OUTCOMES = {"+": "pass", "-": "fail", "0": "no_signal", "!": "error"}

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from workbench.evidence.design import Observation
+from workbench.evidence.decisions import Observation
 from workbench.investigation.history.against import BatchDifference
 from workbench.investigation.history.sharing import brief, holds_a_row
 from workbench.procedures.arm_table import ArmLine, ArmTable, StoredArm

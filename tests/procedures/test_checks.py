@@ -18,7 +18,8 @@ from tests.support.github import Repository
 from tests.support.models import skip_http
 from tests.support.receipts import FIELDS, in_cents, mostly_totals, swapped, write_receipts
 from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest, drop_ruled_out, got_worse
-from workbench.evidence.design import CaseDesign, Design, Observation, Units
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design, Units
 from workbench.evidence.verdicts import rule_for
 from workbench.investigation.patterns.relations import relations_in
 from workbench.store.checks import passes_column

@@ -12,7 +12,8 @@ from tests.procedures.test_rows_count_once import paste
 from tests.support.datasets import DATASET, KINDS, answering, row_in, tickets
 from tests.support.models import skip_http
 from workbench.evidence.checks import CheckTest
-from workbench.evidence.design import BASELINE, CaseDesign, Design, Observation, Units
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import BASELINE, CaseDesign, Design, Units
 from workbench.evidence.order import order_of
 from workbench.evidence.standings import RowCounts, standings
 from workbench.evidence.verdicts import decide

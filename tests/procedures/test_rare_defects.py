@@ -7,7 +7,7 @@ import pytest
 from tests.support.project import NO_BAD
 from workbench.engine.specification import Options, specify
 from workbench.evidence import verdicts
-from workbench.evidence.design import Observation
+from workbench.evidence.decisions import Observation
 from workbench.scenario.loading.load import load_scenario
 
 

@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.project import NO_BAD, fixed_by_proposed, until
 from tests.support.server import chat, refusal
-from workbench.evidence.design import CaseDesign, Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.verdicts import decide
 
 GUARD = """

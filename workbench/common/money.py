@@ -77,3 +77,8 @@ def usd(amount: Decimal, notional: bool = False) -> str:
     whole, _, fraction = f"{amount:,.{places}f}".partition(".")
     dollars = f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"
     return f"{dollars} notional" if notional else dollars
+
+
+def usd_per_thousand(cost_per_run: Decimal) -> str:
+    """Writes what 1,000 runs cost, which is how arms are compared."""
+    return usd(1000 * cost_per_run)

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.design import Design, Metric, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import Design, Metric
 from workbench.evidence.scales import Passes, Scale, scale_of
 from workbench.evidence.two_arms import Drops, is_outage
 

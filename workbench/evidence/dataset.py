@@ -9,18 +9,15 @@ from typing import NamedTuple
 
 from workbench.evidence.betting import Bettor
 from workbench.evidence.broad_drop import BroadDrop, NoMeanDrop, bettor_on_a_drop
-from workbench.evidence.design import (
-    CaseDesign,
-    Contrast,
+from workbench.evidence.decisions import (
     Decision,
-    Design,
     Measured,
     Observation,
     Reason,
     RowChanges,
-    SpeaksFor,
     Verdict,
 )
+from workbench.evidence.design import CaseDesign, Contrast, Design, SpeaksFor
 from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.order import order_of
 from workbench.evidence.scales import Passes, Scale, scale_of

@@ -5,16 +5,8 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from workbench.evidence import retests
-from workbench.evidence.design import (
-    CaseDesign,
-    Decision,
-    Design,
-    Kind,
-    Observation,
-    Observed,
-    StoppingRule,
-    Verdict,
-)
+from workbench.evidence.decisions import Decision, Observation, Observed, StoppingRule, Verdict
+from workbench.evidence.design import CaseDesign, Design, Kind
 from workbench.evidence.figures import Count, clean_runs_needed, fisher_p, gain_interval
 from workbench.evidence.scales import Passes
 

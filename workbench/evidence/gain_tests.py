@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Protocol
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.design import Kind, Reason, Verdict
+from workbench.evidence.decisions import Reason, Verdict
+from workbench.evidence.design import Kind
 from workbench.evidence.scales import Scale
 
 if TYPE_CHECKING:  # NumPy is slow to import.

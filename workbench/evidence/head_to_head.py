@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeVar
 
-from workbench.evidence.design import CaseDesign, Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.scales import scale_of
 
 Rival = TypeVar("Rival")

@@ -12,15 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from workbench.evidence.design import (
-    CaseDesign,
-    Decision,
-    Design,
-    Observed,
-    Outcome,
-    Reason,
-    StoppingRule,
-)
+from workbench.evidence.decisions import Decision, Observed, Reason, StoppingRule
+from workbench.evidence.design import CaseDesign, Design, Outcome
 from workbench.evidence.figures import clean_runs_needed
 from workbench.evidence.gain_tests import PATIENCE
 from workbench.evidence.order import order_of

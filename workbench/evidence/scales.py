@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.design import Metric, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import Metric
 
 
 class Scale(ABC):

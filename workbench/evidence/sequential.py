@@ -4,16 +4,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.design import (
-    CaseDesign,
-    Contrast,
-    Decision,
-    Design,
-    Kind,
-    Observation,
-    Observed,
-    StoppingRule,
-)
+from workbench.evidence.decisions import Decision, Observation, Observed, StoppingRule
+from workbench.evidence.design import CaseDesign, Contrast, Design, Kind
 from workbench.evidence.figures import clean_runs_needed
 from workbench.evidence.gain_tests import PATIENCE, ExactTest, GainTest
 from workbench.evidence.scales import Scale

@@ -7,7 +7,8 @@ are all new, is the only stage that can show a gain.
 
 from dataclasses import replace
 
-from workbench.evidence.design import CaseDesign, Decision, Design
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import CaseDesign, Design
 
 # The share of the margin by which an undecided screening must lead, to go on to held-back rows.
 _PROMISING = 0.5

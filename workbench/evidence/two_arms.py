@@ -13,17 +13,15 @@ from dataclasses import dataclass, replace
 
 from workbench.evidence import retests
 from workbench.evidence.betting import Bettor
-from workbench.evidence.design import (
-    CaseDesign,
-    Contrast,
+from workbench.evidence.decisions import (
     Decision,
-    Design,
     Observation,
     Observed,
     Reason,
     StoppingRule,
     Verdict,
 )
+from workbench.evidence.design import CaseDesign, Contrast, Design
 from workbench.evidence.figures import clean_runs_needed
 from workbench.evidence.gain_tests import (
     PATIENCE,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.design import Design, Observation, Outcome
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import Design, Outcome
 
 # Of `alpha`, besides what the cases have for themselves.
 _SHARE_OF_ALPHA = 0.25

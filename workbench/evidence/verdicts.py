@@ -6,16 +6,8 @@ from typing import get_args
 
 from workbench.evidence import fixed, min_pass, sequential
 from workbench.evidence.dataset import PairedNumbers, PairedRows
-from workbench.evidence.design import (
-    CaseDesign,
-    Decision,
-    Design,
-    Kind,
-    Observed,
-    Status,
-    StoppingRule,
-    Verdict,
-)
+from workbench.evidence.decisions import Decision, Observed, StoppingRule, Verdict
+from workbench.evidence.design import CaseDesign, Design, Kind, Status
 
 FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced", "missed")
 # If the status is the same whichever of these the open cases end in, it is settled.

@@ -101,7 +101,7 @@ def gains_measured(hypothesis: str, tested: Conclusion, sizes: dict[str, Size]) 
 
 def _is_of_a_measurement(finding: Finding) -> bool:
     """Whether it made its runs whatever they showed. Those that brought a verdict were lucky."""
-    if finding.status or any(case.verdict for case in finding.cases):
+    if finding.status or finding.has_verdicts:
         return False
     in_full = any(case.ran_in_full or not case.proposed for case in finding.cases)
     return in_full and runs_as_written(finding.command)

@@ -35,8 +35,7 @@ class FileFinding:
     def version(self, arm: ArmName) -> Version | None:
         """Its runs of one arm, if it has any."""
         finding = self.finding
-        has_both = any(case.proposed for case in finding.cases)
-        if not finding.cases or not (has_both or arm == (finding.arm or BASELINE)):
+        if not finding.cases or not (finding.has_two_arms or arm == (finding.arm or BASELINE)):
             return None
         return Version(finding, arm, finding.at, None)
 
@@ -60,8 +59,7 @@ class Subject:
         sound = (
             x
             for x in reversed(self.current)
-            if x.finding.grid and not x.finding.exploratory
-            if not any(doubt.voids for doubt in x.finding.doubts)
+            if x.finding.grid and not (x.finding.exploratory or x.finding.is_void)
         )
         return max(sound, key=lambda x: sum(cell.graded for cell in x.finding.grid), default=None)
 

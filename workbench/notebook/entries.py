@@ -14,7 +14,8 @@ from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import ZERO, Spend
 from workbench.common.text import one_line
 from workbench.common.validation import Strict
-from workbench.evidence.design import Kind, Metric, SpeaksFor, Status, Stop, Verdict
+from workbench.evidence.decisions import Verdict
+from workbench.evidence.design import Kind, Metric, SpeaksFor, Status, Stop
 from workbench.evidence.standings import Rank
 from workbench.scenario.keys.fields import Dollars, Number, Text, Whole
 
@@ -170,6 +171,11 @@ class CellFinding(Strict):
     falls_in: Text | None = None  # A case in which it is clearly behind, whatever its total.
     cases: dict[str, Passed] = {}  # If there are several.
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether most of its runs were graded."""
+        return self.graded > self.dropped
+
 
 class VersionFinding(Strict):
     """What one arm of a batch was, and how it did on all cases together."""
@@ -228,6 +234,18 @@ class Finding(OnHypothesis):
     @property
     def spend(self) -> Spend:
         return Spend(self.cost_usd, self.unconfirmed_usd, self.notional_usd, runs=self.runs)
+
+    @property
+    def has_two_arms(self) -> bool:
+        return any(case.proposed for case in self.cases)
+
+    @property
+    def has_verdicts(self) -> bool:
+        return any(case.verdict for case in self.cases)
+
+    @property
+    def is_void(self) -> bool:
+        return any(doubt.voids for doubt in self.doubts)
 
 
 class TopUp(Written):

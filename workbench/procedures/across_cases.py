@@ -6,16 +6,8 @@ from dataclasses import replace
 
 from workbench.evidence import retests, verdicts
 from workbench.evidence.broad_drop import BroadDrop, NoMeanDrop
-from workbench.evidence.design import (
-    ArmName,
-    CaseDesign,
-    Decision,
-    Design,
-    Metric,
-    Observation,
-    Reason,
-    weightings_of,
-)
+from workbench.evidence.decisions import Decision, Observation, Reason
+from workbench.evidence.design import ArmName, CaseDesign, Design, Metric, weightings_of
 from workbench.evidence.order import RowOrder, order_of
 from workbench.evidence.two_arms import Drops
 from workbench.evidence.ungraded import MoreUngraded

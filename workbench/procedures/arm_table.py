@@ -11,12 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from workbench.common.money import usd
+from workbench.common.money import usd_per_thousand
 from workbench.common.text import at_least, at_most, one_line, words
 from workbench.evidence import figures
 from workbench.evidence.design import ArmName
 from workbench.pages.parts import Rows
-from workbench.procedures.sentences import percent
+from workbench.procedures.phrases import percent
 from workbench.scenario.difference import Line
 from workbench.store.batch_runs import Tally
 
@@ -36,7 +36,7 @@ class StoredArm(NamedTuple):
 @dataclass(frozen=True)
 class ArmLine:
     name: str
-    settings: Mapping[str, str] = field(default_factory=dict)  # By key, as `in_words` has them.
+    settings: Mapping[str, str] = field(default_factory=dict)  # See `settings_in_words`.
     passes: int = 0
     graded: int = 0
     interval: tuple[float, float] | None = None  # 95%, of its pass rate.
@@ -101,7 +101,7 @@ class ArmLine:
     @property
     def cost_in_words(self) -> str:
         """Of 1,000 runs."""
-        return NOTHING if self.cost_per_run is None else usd(1000 * self.cost_per_run)
+        return NOTHING if self.cost_per_run is None else usd_per_thousand(self.cost_per_run)
 
     @property
     def time_in_words(self) -> str:
@@ -132,6 +132,11 @@ class ArmTable:
         keys = dict.fromkeys(key for settings in known for key in settings)
         return [key for key in keys if len({settings.get(key) for settings in known}) > 1]
 
+    @property
+    def differing_but_for_price(self) -> list[str]:
+        """For a view that gives each line's cost, which says all that its price would."""
+        return [key for key in self.differing if not is_a_price(key)]
+
     def line(self, name: str | None) -> ArmLine | None:
         return next((line for line in self.lines if line.name == name), None)
 
@@ -159,15 +164,20 @@ class ArmTable:
         )
 
 
-def in_words(settings: Mapping[str, Any]) -> dict[str, str]:
+def settings_in_words(settings: Mapping[str, Any]) -> dict[str, str]:
     """An arm's keys as a table shows them. Those of an inner table get dotted names."""
     said: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            said |= {f"{key}.{inner}": each for inner, each in in_words(value).items()}
+            said |= {f"{key}.{inner}": each for inner, each in settings_in_words(value).items()}
         else:
             said[key] = _worded(value)
     return said
+
+
+def is_a_price(key: str) -> bool:
+    """Whether a dotted key, such as `gateway.price.input`, is part of a model's price."""
+    return "price" in key.split(".")
 
 
 def _worded(value: Any) -> str:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from workbench.common.fingerprints import Fingerprint
 from workbench.engine.setup import Setup
 from workbench.evidence import tries
-from workbench.evidence.design import CaseDesign, Decision, Design, Verdict
+from workbench.evidence.decisions import Decision, Verdict
+from workbench.evidence.design import CaseDesign, Design
 from workbench.notebook.earlier_releases import question_by_name
 from workbench.notebook.entries import Finding, Notebook
 from workbench.scenario.model import Case

@@ -20,6 +20,7 @@ from workbench.pages.parts import Part, Toned
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.lanes import Lane
+from workbench.procedures.phrases import rate
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.presenting.report_cards import (
@@ -30,7 +31,6 @@ from workbench.procedures.presenting.report_cards import (
 )
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sampler import Sampler
-from workbench.procedures.sentences import rate
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

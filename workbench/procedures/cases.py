@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from workbench.common.doubts import Doubt
-from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
+from workbench.evidence.decisions import Decision, Verdict
+from workbench.evidence.design import ArmName, CaseDesign
 from workbench.evidence.figures import Count, gain_at_any_stop, gain_interval, rate_ruled_out
 from workbench.evidence.weightings import effective_rows, evened
 from workbench.store.batch_runs import NOT_RUN, BatchRuns, Run, Tally

@@ -23,7 +23,7 @@ from workbench.procedures.guarded_checks import (
     guarded_checks,
     pairs_of_stage,
 )
-from workbench.procedures.sentences import points
+from workbench.procedures.phrases import points
 from workbench.store.batch_runs import BatchRuns
 
 # On rows, the drop in one check that has to be ruled out beside a gain.

@@ -4,16 +4,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from workbench.evidence.design import (
-    BASELINE,
-    OUTCOMES,
-    PROPOSED,
-    CaseDesign,
-    Decision,
-    Design,
-    Measured,
-    RowChanges,
-)
+from workbench.evidence.decisions import Decision, Measured, RowChanges
+from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED, CaseDesign, Design
 from workbench.evidence.figures import rate_ruled_out
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult

@@ -7,7 +7,8 @@ from itertools import count as counting
 
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, ChecksOfGuard
-from workbench.evidence.design import CaseDesign, Decision, Design, weightings_of
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import CaseDesign, Design, weightings_of
 from workbench.evidence.order import order_of
 from workbench.store.batch_runs import BatchRuns, Run
 

@@ -9,7 +9,8 @@ from dataclasses import replace
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence import tries, verdicts
-from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation, StoppingRule
+from workbench.evidence.decisions import Decision, Observation, StoppingRule
+from workbench.evidence.design import ArmName, CaseDesign
 from workbench.evidence.order import order_of
 from workbench.store.batch_runs import BatchRuns, Run
 

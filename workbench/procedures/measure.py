@@ -16,6 +16,7 @@ from workbench.pages.parts import Part
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.grid.procedure import Grid
+from workbench.procedures.phrases import as_percent, gathered, percent, rate, with_irregular_runs
 from workbench.procedures.presenting.case_parts import worst_cases
 from workbench.procedures.presenting.listing import FEW_ROWS, rows_told, urgency
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
@@ -25,14 +26,9 @@ from workbench.procedures.sentences import (
     BOTH_ARMS,
     NAMED,
     ONE_ARM,
-    as_percent,
     case_sentence,
-    gathered,
-    percent,
-    rate,
     size_in_words,
     some_cases,
-    with_irregular_runs,
 )
 from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Scenario

@@ -11,7 +11,7 @@ from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.engine.resources import RowSlots, Slot
 from workbench.engine.setup import Setup
-from workbench.procedures.arm_table import in_words
+from workbench.procedures.arm_table import settings_in_words
 from workbench.store import history, versions
 from workbench.store.database import Store
 from workbench.store.history import PastRun
@@ -42,7 +42,7 @@ class PastCosts:
     def of_a_run(self, rows: RowSlots) -> Likely:
         """Its own calls: the bills of the same model and price, or else tokens at today's price."""
         slot = rows[0]
-        keys = _billing(in_words(slot.request.settings.model_dump(exclude_defaults=True)))
+        keys = _billing(settings_in_words(slot.request.settings.model_dump(exclude_defaults=True)))
         for past, is_its_own in self._nearest_first(rows):
             billed = {
                 x.id: x.billed

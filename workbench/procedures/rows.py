@@ -9,7 +9,8 @@ from itertools import chain
 from math import comb, inf
 
 from workbench.common.text import one_line
-from workbench.evidence.design import ArmName, Metric, Observation, Outcome
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import ArmName, Metric, Outcome
 from workbench.evidence.figures import Count
 from workbench.evidence.order import order_of
 from workbench.evidence.scales import scale_of

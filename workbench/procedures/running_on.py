@@ -10,7 +10,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest
-from workbench.evidence.design import CaseDesign, Decision, Design
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.two_arms import FOR_PROPOSED
 from workbench.procedures.checks import margin_for_checks
 from workbench.procedures.guarded_checks import (

@@ -13,7 +13,8 @@ from workbench.engine.setup import Setup
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence import verdicts
-from workbench.evidence.design import CaseDesign, Decision, Status, Stop
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import CaseDesign, Status, Stop
 from workbench.evidence.figures import fisher_p, load_fishers_test
 from workbench.procedures.across_cases import GuardsTogether, HeldTogether, RowsTogether
 from workbench.procedures.lanes import Lane, lane_of, spare_pairs

@@ -8,9 +8,9 @@ from workbench.evidence.figures import Count
 from workbench.investigation.history.against import BatchDifference, RowMoves
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures.cases import added_up
+from workbench.procedures.phrases import p_value
 from workbench.procedures.presenting.checks import MOST_CHECKS, check_figure, failure_said
 from workbench.procedures.rows import RowResult, failed_checks
-from workbench.procedures.sentences import p_value
 from workbench.report.history import diff_part
 from workbench.store import search
 from workbench.store.database import Store

@@ -10,11 +10,11 @@ from workbench.evidence.design import ArmName
 from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.procedures.arm_table import NOTHING, ArmLine, ArmTable, StoredArm, in_words
+from workbench.procedures.arm_table import NOTHING, ArmLine, ArmTable, StoredArm, settings_in_words
 from workbench.procedures.cases import CaseResult, added_up
+from workbench.procedures.phrases import interval_in_words, percent
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import interval_in_words, percent
 from workbench.procedures.table import read_result, runs_as_written
 from workbench.report.standings import batch_in_words, mark_of, status_in_words
 from workbench.scenario.keys.metrics import METRICS
@@ -101,7 +101,7 @@ def _settings_now(standing: Standing) -> dict[str, str]:
     """Its tested arm's keys, unless the files have changed since its figures were found."""
     if standing.stale or not (scenario := standing.current.scenario):
         return {}
-    return in_words(NewFiles(scenario.file).table([*scenario.arms.values()][-1].settings))
+    return settings_in_words(NewFiles(scenario.file).table([*scenario.arms.values()][-1].settings))
 
 
 def _claimed(cases: Sequence[CaseResult]) -> list[CaseResult]:

@@ -11,7 +11,8 @@ from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.min_pass import PassMark
 from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Sensitivity
 from workbench.investigation.planning.plan import Plan
-from workbench.procedures.sentences import CHANGES, as_percent, margin_in_words, points
+from workbench.procedures.phrases import as_percent, margin_in_words, points
+from workbench.procedures.sentences import CHANGES
 from workbench.report.standings import limit_json
 from workbench.scenario.keys.metrics import METRICS
 

@@ -16,8 +16,9 @@ from workbench.notebook.entries import Finding
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
+from workbench.procedures.phrases import interval_in_words
 from workbench.procedures.presenting.arms import rate_ends
-from workbench.procedures.sentences import STOPPED, interval_in_words
+from workbench.procedures.sentences import STOPPED
 from workbench.procedures.table import is_measurement
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch

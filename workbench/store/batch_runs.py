@@ -11,7 +11,8 @@ from operator import itemgetter
 from sqlite3 import Row
 from typing import Self
 
-from workbench.evidence.design import CaseDesign, Observation, Outcome
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Outcome
 from workbench.store.checks import Passes
 from workbench.store.database import Store, dollars
 from workbench.store.grades import Fired, fired_in, worst_outcome

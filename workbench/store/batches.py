@@ -21,7 +21,8 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import Spend
 from workbench.common.next_steps import Advice
-from workbench.evidence.design import Decision, Design, Metric, Status, Stop
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import Design, Metric, Status, Stop
 from workbench.store import locks
 from workbench.store.database import Store, dollars
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from workbench.evidence.design import ArmName
-from workbench.procedures import sentences
+from workbench.procedures import phrases, sentences
 from workbench.procedures.cases import CaseResult, as_counted, counted_runs
 from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.phrases import margin_in_words
 from workbench.procedures.presenting.arms import fired, rate_ends
 from workbench.procedures.presenting.checks import check_figure
 from workbench.procedures.presenting.listing import FEW_ROWS, needing_a_look, urgency
 from workbench.procedures.result import BatchResult
 from workbench.procedures.rows import with_counted_checks
-from workbench.procedures.sentences import margin_in_words
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import outcome_now
 
@@ -101,7 +101,7 @@ def _marks(result: BatchResult, case: CaseResult) -> dict[ArmName, list[str]]:
 def _arm_row(case: CaseResult, arm: ArmName, measured: ArmName | None, marks: list[str]) -> ArmRow:
     counted, tally, rows = case.counts[arm], case.arms[arm], case.design.rows
     told = rows or (tally.checks and not case.design.group and not any(x.line for x in tally.fired))
-    remarks = [", ".join(sentences.irregular_runs(tally)), "" if told else fired(tally)]
+    remarks = [", ".join(phrases.irregular_runs(tally)), "" if told else fired(tally)]
     return ArmRow(
         measured or arm,
         tuple(marks[-_MOST_MARKS:]),
@@ -140,7 +140,7 @@ def _margin(case: CaseResult) -> str:
         return ""
     if metric := case.design.metric:
         return " of ".join(margin_in_words(metric, "regression", case.margin))
-    alone = f"a drop of {sentences.points(case.margin)}"
+    alone = f"a drop of {phrases.points(case.margin)}"
     together = case.design.drop_in_passes
     if together and together < case.margin:
         return f"{alone}, and of {together * 100:.0f} on average"

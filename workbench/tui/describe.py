@@ -16,7 +16,7 @@ from workbench.investigation.history.versions import read_history
 from workbench.investigation.hypothesis_status import Standing, changed_files
 from workbench.investigation.scenarios import Current
 from workbench.investigation.state import Account, Investigation
-from workbench.procedures import sentences
+from workbench.procedures import phrases, sentences
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.presenting.arms import whole_arms
@@ -300,8 +300,8 @@ def _details(result: BatchResult) -> Iterator[Line]:
         if case.verdict and not result.status:
             yield f"{case.name}: {sentences.case_sentence(batch, case)}.", ""
         if case.verdict and not case.design.metric:
-            rates = ", ".join(f"{arm} {sentences.rate(x)}" for arm, x in case.arms.items())
-            p = "" if case.fisher_p is None else f"; Fisher's {sentences.p_value(case.fisher_p)}"
+            rates = ", ".join(f"{arm} {phrases.rate(x)}" for arm, x in case.arms.items())
+            p = "" if case.fisher_p is None else f"; Fisher's {phrases.p_value(case.fisher_p)}"
             yield f"All stored runs of {case.name}: {rates}{p}.", "quiet"
     if not batch.design.fixed_size and any(case.fisher_p is not None for case in result.cases):
         yield "Fisher's p only describes those counts. The verdict does not rest on it.", "quiet"

@@ -9,6 +9,7 @@ from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count
 from workbench.investigation.history.against import BatchDifference
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.phrases import percent
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.presenting.checks import check_figure, failure_said
 from workbench.procedures.rows import (
@@ -22,7 +23,6 @@ from workbench.procedures.rows import (
     value_in,
     with_counted_checks,
 )
-from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.report.against import against_caveats, against_headline, noise_in_words
 from workbench.scenario.difference import Line

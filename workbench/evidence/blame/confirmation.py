@@ -6,16 +6,8 @@ from dataclasses import dataclass, replace
 
 from workbench.evidence import verdicts
 from workbench.evidence.blame.suspicion import Explanation, Mix
-from workbench.evidence.design import (
-    BASELINE,
-    PROPOSED,
-    CaseDesign,
-    Decision,
-    Design,
-    Kind,
-    Observation,
-    Outcome,
-)
+from workbench.evidence.decisions import Decision, Observation
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Kind, Outcome
 
 # Decides whether the second series of runs passes more often than the first.
 Test = Callable[[Sequence[Outcome], Sequence[Outcome]], Decision]

@@ -14,7 +14,8 @@ from workbench.evidence.blame.among_differences import AmongDifferences, Prior
 from workbench.evidence.blame.confirmation import OutcomesByMix, Test
 from workbench.evidence.blame.search import AHEAD, Smallest
 from workbench.evidence.blame.suspicion import Explanation, Mix
-from workbench.evidence.design import Decision, Outcome
+from workbench.evidence.decisions import Decision
+from workbench.evidence.design import Outcome
 from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.scales import Passes
 

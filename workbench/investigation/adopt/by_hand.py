@@ -16,7 +16,7 @@ from workbench.investigation.adopt.rewrites import changed_prompts, changed_sett
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.model import Arm, Scenario, digest
 from workbench.scenario.settings import GatewayKeys, Replacement, ResultReplacement
-from workbench.scenario.writing.arm_keys import ArmTables, in_words, keys_of, prompt_keys
+from workbench.scenario.writing.arm_keys import ArmTables, key_as_toml, keys_of, prompt_keys
 
 # Words can be put into such a file as they are. In code, they might need quoting.
 _PLAIN_TEXT = (".md", ".txt")
@@ -36,10 +36,10 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
     if scenario.file.suffix != ".toml":
         new = keys_of(winner.settings, scenario.file) | prompt_keys(winner.settings, scenario.file)
         where = f"In {name_within(scenario.root, scenario.file)}, for the baseline"
-        return edits + [f"{where}, set: {in_words(key, new.get(key))}" for key in keys]
+        return edits + [f"{where}, set: {key_as_toml(key, new.get(key))}" for key in keys]
     for place, value in ArmTables(scenario.file, BASELINE).edits(keys, winner.settings):
         key = tuple(map(str, place.path))
-        do = f"remove `{'.'.join(key)}`." if value is None else f"set: {in_words(key, value)}"
+        do = f"remove `{'.'.join(key)}`." if value is None else f"set: {key_as_toml(key, value)}"
         edits.append(f"In {name_within(scenario.root, place.file)}, {do}")
     return edits
 

@@ -22,7 +22,7 @@ from workbench.scenario.writing.arm_keys import (
     TEMPLATE,
     ArmTables,
     Key,
-    in_words,
+    key_as_toml,
     keys_to_write,
     overrides,
 )
@@ -53,7 +53,7 @@ class Carry:
     @property
     def settings(self) -> str:
         """What its [proposed] table is given, in words."""
-        return ", ".join(in_words(tuple(map(str, x.path[1:])), value) for x, value in self.edits)
+        return ", ".join(key_as_toml(tuple(map(str, x.path[1:])), value) for x, value in self.edits)
 
 
 def carries(

@@ -29,9 +29,7 @@ from workbench.scenario.writing.new_files import (
     NewFiles,
     case_file,
     free_case_name,
-    free_path,
     load_within,
-    mark_for,
     require_within,
 )
 
@@ -144,8 +142,7 @@ def _with_only(
     case |= {"defect_rate": None} if case["kind"] == "compare" else {}
     case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
     # Beside the file of cases, as the paths in the case start from there.
-    mark = mark_for(parent.root)
-    files = NewFiles(free_path(case_file(parent).parent, case["name"], ".toml", mark), mark=mark)
+    files = NewFiles.named_after(case["name"], case_file(parent).parent, parent.root)
     with files.saved({"extends": files.path(parent.file), **keys, "case": [case]}) as scenario:
         require_within(parent.root, scenario)
         notebook.create(parent.root)

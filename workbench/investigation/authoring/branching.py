@@ -19,7 +19,7 @@ from workbench.notebook.file import add_hypothesis
 from workbench.scenario.model import Arm, Scenario, join_prompts
 from workbench.scenario.settings import GatewayKeys, Settings
 from workbench.scenario.writing.editing import case_as_written
-from workbench.scenario.writing.new_files import NewFiles, Table, case_file, free_path, mark_for
+from workbench.scenario.writing.new_files import NewFiles, Table, case_file
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,8 @@ class Branch:
         """Writes a file that extends the parent, with the change in its proposed arm."""
         if answers[0].strip() == self.asks[0].value.strip():
             raise InputError(f"The {self.name} is as it was, so there would be nothing to test.")
-        mark = mark_for(self.parent.root)
         # The paths in a case start from this folder. `case_file` refuses a file that is not TOML.
-        draft = _Draft(free_path(case_file(self.parent).parent, claim, ".toml", mark), mark=mark)
+        draft = _Draft.named_after(claim, case_file(self.parent).parent, self.parent.root)
         self.fill(self.parent, draft, *answers)
         has_gateway = isinstance(_tested(self.parent).model_keys, GatewayKeys)
         model = {"gateway": draft.model or None} if has_gateway else draft.model

@@ -11,7 +11,6 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.authoring.answers import check_runnable
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Notebook
-from workbench.notebook.file import add_hypothesis
 from workbench.scenario.loading.layers import arms_of, read_layers
 from workbench.scenario.model import Arm, Cell, Scenario
 from workbench.scenario.writing.arm_keys import (
@@ -28,9 +27,7 @@ from workbench.scenario.writing.arm_merge import ArmContent, merged
 from workbench.scenario.writing.new_files import (
     NewFiles,
     case_file,
-    free_path,
     load_within,
-    mark_for,
 )
 
 _LINES_SHOWN = 6
@@ -120,8 +117,7 @@ def _all_of(base: ArmContent, fixes: Mapping[str, ArmContent]) -> ArmContent:
 
 
 def _draft_beside(parent: Scenario, claim: str) -> NewFiles:
-    mark = mark_for(parent.root)
-    return NewFiles(free_path(case_file(parent).parent, claim, ".toml", mark), mark=mark)
+    return NewFiles.named_after(claim, case_file(parent).parent, parent.root)
 
 
 def _added(
@@ -159,7 +155,7 @@ def _added(
                 "was added. Write this hypothesis by hand."
             )
         check_runnable(scenario)
-        return add_hypothesis(claim, scenario, original)
+        return notebook.add_hypothesis(claim, scenario, original)
 
 
 def new_prompt(draft: NewFiles, key: str, wanted: ArmContent, like: Arm, name: str) -> object:

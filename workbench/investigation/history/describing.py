@@ -11,7 +11,7 @@ from pathlib import Path
 from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.evidence.design import ArmName
-from workbench.procedures.arm_table import in_words
+from workbench.procedures.arm_table import settings_in_words
 from workbench.scenario.model import Arm, Case, Request, Scenario, digest
 from workbench.scenario.prompt_files import is_filled, messages, prompt_files
 from workbench.scenario.rows.reading import column_name
@@ -42,7 +42,7 @@ def version_of(
     common = [text for case in scenario.written_cases.values() for text in arm.common_texts(case)]
     return ArmVersion(
         digest([sent, prompts, arm.settings.templates, setup.files.scripts.runs, replies]),
-        secrets.hide_in(in_words(settings)),
+        secrets.hide_in(settings_in_words(settings)),
         {x: texts.keep(store, json.dumps(secrets.hide(prompts[x])), common) for x in prompts},
         names_in(scenario, files),
         names_in(scenario, sources),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from workbench.common.text import count
 from workbench.investigation.history.against import RowMoves, read_difference
 from workbench.investigation.history.versions import Version
-from workbench.procedures.sentences import percent
+from workbench.procedures.phrases import percent
 from workbench.store.database import Store
 
 

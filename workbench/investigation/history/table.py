@@ -1,6 +1,7 @@
 """A scenario's history as a table of arms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workbench.investigation.history.versions import GRADERS, ROWS, Version, read_history
 from workbench.procedures.arm_table import ArmLine, ArmTable
@@ -29,21 +30,16 @@ def why_unlike(version: Version) -> str:
 
 
 def _line(version: Version) -> ArmLine:
-    written, marks = version.written, _marks(version)
-    return ArmLine(
-        version.name,
-        version.settings,
-        *version.passed,
-        interval=version.interval,
-        cost_per_run=version.cost_per_run,
-        seconds_per_run=written.seconds_per_run if written else None,
+    marks = _marks(version)
+    return replace(
+        version.line,
         marks=marks,
         runs=version.runs,
         comparable=version.comparable,
         figure=_figure(version),
         note=", ".join(marks),
         difference=version.difference,
-    ).failing(written.ungraded if written else 0)
+    )
 
 
 def _marks(version: Version) -> list[str]:
@@ -64,8 +60,8 @@ def _marks(version: Version) -> list[str]:
     marks += ["stale"] * version.stale
     if version.finding.exploratory:
         marks.append("regraded")
-    if version.written and version.written.ungraded:
-        marks.append(f"{version.written.ungraded:,} ungraded, as failures")
+    if version.ungraded:
+        marks.append(f"{version.ungraded:,} ungraded, as failures")
     return marks
 
 

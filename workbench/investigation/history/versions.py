@@ -29,7 +29,7 @@ from workbench.investigation.history.recording import (
 )
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Adoption, Finding, Notebook, VersionFinding
-from workbench.procedures.arm_table import StoredArm
+from workbench.procedures.arm_table import ArmLine, StoredArm
 from workbench.procedures.cases import CaseResult, added_up
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.presenting.arms import rate_ends
@@ -110,9 +110,13 @@ class Version:
         return added_up(x.arms[arm].count for x in scored(self.cases) if arm in x.arms)
 
     @property
+    def ungraded(self) -> int:
+        return self.written.ungraded if self.written else 0
+
+    @property
     def score(self) -> Count:
         """Its passes, with ungraded runs as failures so that they cannot flatter it."""
-        return self.passed[0], self.passed[1] + (self.written.ungraded if self.written else 0)
+        return self.passed[0], self.passed[1] + self.ungraded
 
     @property
     def cut_short(self) -> str | None:
@@ -121,7 +125,7 @@ class Version:
             return "running"
         if self.finding.stop not in ("finished", "decided"):
             return "stopped"
-        if any(doubt.voids for doubt in self.finding.doubts):
+        if self.finding.is_void:
             return "void"
         has_verdicts = any(case.verdict for case in (*self.finding.cases, *self.finding.totals))
         if self.written.in_full if self.written else not has_verdicts:
@@ -142,9 +146,20 @@ class Version:
         if self.written:
             cost = self.written.cost_per_run_usd
             return None if cost is None else Decimal(str(cost))
-        has_one_arm = not any(case.proposed for case in self.finding.cases)
         runs = self.finding.runs
-        return self.finding.cost_usd / runs if has_one_arm and runs else None
+        return self.finding.cost_usd / runs if runs and not self.finding.has_two_arms else None
+
+    @property
+    def line(self) -> ArmLine:
+        """Its settings and figures, for a table of arms."""
+        return ArmLine(
+            self.name,
+            self.settings,
+            *self.passed,
+            interval=self.interval,
+            cost_per_run=self.cost_per_run,
+            seconds_per_run=self.written.seconds_per_run if self.written else None,
+        ).failing(self.ungraded)
 
 
 def read_history(store: Store, scenario: Scenario) -> list[Version]:
@@ -188,8 +203,9 @@ def _without_needless(found: list[Version]) -> list[Version]:
             continue
         is_measured_next = following and following.digest == version.digest
         is_measured_next = is_measured_next and not following.cut_short
-        has_arms = any(case.proposed for case in version.finding.cases)
-        is_of_a_test = (version.finding.status or has_arms) and not version.adoption
+        is_of_a_test = (
+            version.finding.status or version.finding.has_two_arms
+        ) and not version.adoption
         if not (is_of_a_test and version.cut_short and (before or is_measured_next)):
             kept.append(version)
     return kept

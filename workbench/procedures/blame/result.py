@@ -10,9 +10,9 @@ from workbench.common.text import at_most, count, one_line
 from workbench.evidence.figures import rate_ruled_out
 from workbench.procedures.blame.answer import KindName, Outcomes, SearchAnswer, Suspect, Trial
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.phrases import points, rate
 from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult, Ruling
-from workbench.procedures.sentences import points, rate
 from workbench.store.batch_runs import Tally
 
 _VERBS = {"added": "adding", "removed": "removing", "changed": "rewording to"}

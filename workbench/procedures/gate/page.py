@@ -9,7 +9,7 @@ from workbench.common.money import Spend
 from workbench.common.text import count, one_line, words
 from workbench.pages import markdown
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, cut, quoted
-from workbench.procedures import sentences
+from workbench.procedures import phrases, sentences
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.gate.result import GatedFile, gate_exit, headline
 from workbench.procedures.presenting import listing
@@ -246,4 +246,4 @@ def _row(case: CaseResult) -> tuple[str, ...]:
         return f"{name} (mean {METRICS[metric].noun})", case.verdict or "", *means
     if case.decision.reason in _UNGRADED:
         name += f" ({_UNGRADED[case.decision.reason]})"
-    return name, case.verdict or "", *map(sentences.rate, case.arms.values())
+    return name, case.verdict or "", *map(phrases.rate, case.arms.values())

@@ -10,10 +10,10 @@ from workbench.procedures.arm_table import ArmTable
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.grid.recorded import cost_of, table_of_cells
 from workbench.procedures.grid.result import GridResult
+from workbench.procedures.phrases import points
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
 from workbench.procedures.presenting.presenter import Presenter
-from workbench.procedures.sentences import points
 
 
 class GridPresenter(Presenter):

@@ -13,14 +13,14 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import BASELINE, CaseDesign
 from workbench.evidence.standings import fewest_to_choose
-from workbench.procedures.arm_table import in_words
+from workbench.procedures.arm_table import settings_in_words
 from workbench.procedures.base import Procedure
 from workbench.procedures.grid.cells import ranked
 from workbench.procedures.grid.presenter import GridPresenter
 from workbench.procedures.grid.result import GridDetails, GridResult
 from workbench.procedures.grid.reuse import ReusableRuns
+from workbench.procedures.phrases import points
 from workbench.procedures.sampler import Sampler
-from workbench.procedures.sentences import points
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import DATASET_EFFECT, Arm, Scenario, digest
 from workbench.scenario.rows.given_away import answer_sent
@@ -48,7 +48,9 @@ class Grid(Procedure):
             max_drop=_margin(specification.scenario),
             # The same order each time, so that a grid which was stopped is reused from its start.
             seed=int(digest(scenario.id), 16),
-            cell_settings={name: in_words(cell.keys) for name, cell in scenario.grid.items()},
+            cell_settings={
+                name: settings_in_words(cell.keys) for name, cell in scenario.grid.items()
+            },
             cell_prices={name: _price_digest(cell.arm) for name, cell in scenario.grid.items()},
         )
         return replace(specification, design=design)

@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from workbench.common.errors import Exit
-from workbench.common.money import usd
+from workbench.common.money import usd_per_thousand
 from workbench.common.text import count
 from workbench.notebook.entries import CellFinding
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.grid.cells import ranked, so_far
 from workbench.procedures.grid.recorded import choice_among, cost_of
+from workbench.procedures.phrases import percent, points
 from workbench.procedures.result import BatchResult, Ruling
-from workbench.procedures.sentences import percent, points
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class GridResult(BatchResult):
         )
 
     def _why_none(self, best: CellFinding, margin: str) -> str:
-        if not any(map(_is_sound, self.cells[1:])):
+        if not any(cell.is_sound for cell in self.cells[1:]):
             return f"only {_told(best)} has enough graded runs"
         if best.falls_in:
             return f"{_told(best)} leads, but is clearly behind another cell in `{best.falls_in}`"
@@ -124,7 +124,7 @@ class GridResult(BatchResult):
         )
 
     def _broken(self) -> str:
-        if not (broken := [x for x in self.cells if x.dropped and not _is_sound(x)]):
+        if not (broken := [x for x in self.cells if x.dropped and not x.is_sound]):
             return ""
         first = broken[0]
         more = f" The same goes for {count(len(broken) - 1, 'other cell')}." * (len(broken) > 1)
@@ -134,12 +134,8 @@ class GridResult(BatchResult):
         )
 
 
-def _is_sound(cell: CellFinding) -> bool:
-    return cell.graded > cell.dropped
-
-
 def _told(cell: CellFinding) -> str:
     cost = cost_of(cell)
-    price = f", {usd(1000 * cost)} per 1,000 runs" if cost else ""
+    price = f", {usd_per_thousand(cost)} per 1,000 runs" if cost else ""
     ungraded = f" with {cell.dropped:,} ungraded as failures" * bool(cell.dropped)
     return f"`{cell.name}` ({percent((cell.passes, cell.graded + cell.dropped))}{ungraded}{price})"

@@ -7,14 +7,13 @@ from workbench.common.errors import InputError
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.file import add_hypothesis
 from workbench.procedures.improve.proposals.candidate import Candidate
 from workbench.procedures.improve.target import keys_to_build_on, with_candidate
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.editing import cases_as_written
-from workbench.scenario.writing.new_files import NewFiles, Table, free_path, mark_for
+from workbench.scenario.writing.new_files import NewFiles, Table
 from workbench.store.batches import Batch
 
 
@@ -29,14 +28,13 @@ def keep_leader(
                 return each, known
     written = load_scenario(searched.file)
     folder, keys = keys_to_build_on(written, case)
-    mark = mark_for(searched.root)
-    files = NewFiles(free_path(folder, f"improve {batch.name}", ".toml", mark), mark=mark)
+    files = NewFiles.named_after(f"improve {batch.name}", folder, searched.root)
     if reworded := with_candidate(searched, leader).arms[PROPOSED].rewordings:
         keys |= _with_a_template(written, keys, reworded, files)
     keys[PROPOSED] = leader.change.as_table(searched.arms[BASELINE], files, files.file.stem)
     copied = f" It has its own copy of the cases of {searched.file.name}." * ("case" in keys)
     with files.saved(keys, f"The leader of the search {batch.name}.{copied}") as made:
-        return add_hypothesis(leader.claim, made, written if reworded else None), made
+        return notebook.add_hypothesis(leader.claim, made, written if reworded else None), made
 
 
 def _with_a_template(

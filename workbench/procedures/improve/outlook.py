@@ -16,7 +16,7 @@ from workbench.evidence.design import BASELINE, CaseDesign, Design
 from workbench.notebook import file as notebook
 from workbench.procedures.improve.target import target_in
 from workbench.procedures.past_costs import PastCosts
-from workbench.procedures.sentences import points
+from workbench.procedures.phrases import points
 from workbench.store.database import Store
 
 # The runs of a search, unless a cap allows fewer or `--runs` says otherwise.

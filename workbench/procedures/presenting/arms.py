@@ -11,8 +11,8 @@ from workbench.evidence.design import ArmName, Metric
 from workbench.evidence.figures import Count, interval
 from workbench.pages.parts import Part, Quoted, Rows
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.phrases import irregular_runs, percent, rate
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import irregular_runs, percent, rate
 from workbench.scenario.keys.metrics import METRICS, seconds
 from workbench.store.batch_runs import Tally
 

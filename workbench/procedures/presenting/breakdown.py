@@ -11,6 +11,7 @@ from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Metric
 from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.phrases import percent
 from workbench.procedures.presenting.arms import rate_interval
 from workbench.procedures.presenting.checks import failure_said
 from workbench.procedures.result import BatchResult
@@ -27,7 +28,6 @@ from workbench.procedures.rows import (
     telling_columns,
     with_screened_rows,
 )
-from workbench.procedures.sentences import percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.rows.reading import column_name
 from workbench.store import runs

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from workbench.common.text import count, one_line, words
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
-from workbench.procedures import sentences
+from workbench.procedures import phrases, sentences
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.presenting import listing
 from workbench.procedures.presenting.arms import arm_parts, fired, mean_of
@@ -25,7 +25,7 @@ def case_paragraphs(
 ) -> Iterator[Paragraph]:
     """Tells of one case as it is written. Of a long `cases_file` it lists at most `most_rows`."""
     if case.design.only_gathers and case.tested.outcomes:
-        heading = Heading(case.name, then=[Toned(sentences.gathered(case.tested))])
+        heading = Heading(case.name, then=[Toned(phrases.gathered(case.tested))])
         command = f"`workbench show {result.batch.name}`"
         how = f"Read and label them in the app, or list them with {command}."
         yield Paragraph([heading, Toned(how, "quiet")])
@@ -85,7 +85,7 @@ def _figures(
         and case.verdict
         and not case.design.bets
     ):
-        yield Toned(f"Fisher's {sentences.p_value(case.fisher_p)}", "quiet")
+        yield Toned(f"Fisher's {phrases.p_value(case.fisher_p)}", "quiet")
 
 
 def _dataset(result: BatchResult, breakdown: Breakdown, most_rows: int) -> Iterator[Paragraph]:
@@ -128,7 +128,7 @@ def _row_lines(result: BatchResult, rows: list[CaseResult], noun: str = "row") -
     metric = rows[0].design.metric
     for arm in rows[0].arms:
         columns[result.batch.design.true_arm(arm)] = [
-            mean_of(metric, row.arms[arm]) if metric else sentences.rate(row.arms[arm])
+            mean_of(metric, row.arms[arm]) if metric else phrases.rate(row.arms[arm])
             for row in rows
         ]
     if len({rule for row in rows for rule in row.tested.fired}) > 1:

@@ -4,7 +4,7 @@ from workbench.common.text import count, one_line
 from workbench.evidence.figures import Count
 from workbench.pages.parts import Part, Rows, Toned
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.sentences import percent
+from workbench.procedures.phrases import percent
 from workbench.store.runs import Check
 
 MOST_CHECKS = 12

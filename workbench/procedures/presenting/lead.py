@@ -8,15 +8,15 @@ from workbench.common.text import at_most, count, words
 from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult, added_up, showing
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.presenting.listing import urgency
-from workbench.procedures.sentences import (
-    STOPPED,
+from workbench.procedures.phrases import (
     as_percent,
     change_between,
     interval_in_words,
     percent,
     points,
 )
+from workbench.procedures.presenting.listing import urgency
+from workbench.procedures.sentences import STOPPED
 from workbench.scenario.keys.metrics import METRICS
 
 _BROAD_DROP = "The change does harm over all cases"

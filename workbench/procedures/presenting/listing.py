@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from workbench.common.text import count, words
-from workbench.evidence.design import Verdict
+from workbench.evidence.decisions import Verdict
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.store.batch_runs import Tally

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.evidence.design import CaseDesign, Design, Observation
+from workbench.evidence.decisions import Observation
+from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.head_to_head import ROUND, Duel, duel, most_to_play, over_all_cases
 from workbench.evidence.order import order_of
 from workbench.store import batches

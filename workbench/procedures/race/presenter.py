@@ -12,11 +12,11 @@ from workbench.evidence.design import PROPOSED
 from workbench.pages.parts import Heading, Paragraph, Part, Toned
 from workbench.procedures.arm_table import NOTHING, ArmLine, ArmTable, StoredArm
 from workbench.procedures.hypothesis_test import HypothesisResult
+from workbench.procedures.phrases import interval_in_words
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter, Printout, Scoreboard
 from workbench.procedures.race.result import RaceResult, RivalResult, read_race
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import interval_in_words
 
 
 class RivalPresenter(Presenter):

@@ -11,6 +11,7 @@ from workbench.pages.document import DocumentPart, RatedRows, Title
 from workbench.pages.parts import Part, Rows
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.phrases import change_between, interval_in_words, percent
 from workbench.procedures.presenting.arms import arm_parts, fired, rate_ends, rate_interval
 from workbench.procedures.presenting.breakdown import (
     PAGE,
@@ -22,7 +23,7 @@ from workbench.procedures.presenting.breakdown import (
 from workbench.procedures.presenting.checks import MOST_CHECKS, check_parts
 from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import change_between, interval_in_words, percent, sentence
+from workbench.procedures.sentences import sentence
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.database import Store
 

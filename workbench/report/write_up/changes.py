@@ -6,6 +6,7 @@ from itertools import groupby, zip_longest
 from pathlib import PurePath
 
 from workbench.common.text import count, one_line
+from workbench.procedures.arm_table import is_a_price
 from workbench.scenario.difference import Line
 
 _PROMPTS, _MODELS = ("system", "template"), ("model", "gateway.model")
@@ -53,7 +54,7 @@ class ChangeInWords:
         return [
             (f"{key} {_value(self.new, key)}", _value(self.old, key))
             for key in keys
-            if self.old and self.old.get(key) != self.new.get(key) and "price" not in key.split(".")
+            if self.old and self.old.get(key) != self.new.get(key) and not is_a_price(key)
         ]
 
     def _edits(self) -> Iterator[str]:

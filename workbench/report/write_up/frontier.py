@@ -15,7 +15,7 @@ from workbench.pages.parts import Toned
 from workbench.procedures.arm_table import ArmLine, ArmTable
 from workbench.procedures.grid.recorded import table_of_cells
 from workbench.report.standings import status_in_words
-from workbench.report.write_up.decision import line_of
+from workbench.report.write_up.recommending.recommendation import line_of
 
 _TODAY, _CHOICE = "today", "choice"
 
@@ -73,7 +73,7 @@ def _of_grid(subject: Subject) -> Iterator[ArmTable]:
             line,
             marks=[*line.marks, *[_TODAY] * (line.name == today)],
             # The rate of a cell whose runs mostly broke is of too few of them to be plotted.
-            interval=line.interval if cell.graded > cell.dropped else None,
+            interval=line.interval if cell.is_sound else None,
         )
         for line, cell in zip(table.lines, cells, strict=True)
     ]

@@ -64,7 +64,7 @@ def as_table(keys: Keys) -> Table:
     return table
 
 
-def in_words(key: Key, value: Any) -> str:
+def key_as_toml(key: Key, value: Any) -> str:
     """A setting on one line, such as `params.top_p = 0.9`."""
     if value is None:
         return f"no {'.'.join(key)}"

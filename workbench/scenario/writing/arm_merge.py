@@ -8,7 +8,7 @@ from workbench.common.text_merge import Clash, merged_text
 from workbench.scenario.keys.chat import turns_in
 from workbench.scenario.keys.fields import plain
 from workbench.scenario.model import Arm, digest
-from workbench.scenario.writing.arm_keys import Key, Keys, changed_keys, in_words, keys_of
+from workbench.scenario.writing.arm_keys import Key, Keys, changed_keys, key_as_toml, keys_of
 
 # Lists to which two fixes may each add something.
 _ADDED_TO = ("replace", "tool_results", "skills", "tool", "files", "pass_env", "free_params")
@@ -55,7 +55,7 @@ def _setting(key: Key, base: object, first: object, second: object) -> object:
         one, other = (x if isinstance(x, list) else [] for x in (first, second))
         if one[: len(old)] == old == other[: len(old)]:
             return one + [each for each in other if each not in one]
-    raise Clash(f"`{'.'.join(key)}`", *([in_words(key, x)] for x in (base, first, second)))
+    raise Clash(f"`{'.'.join(key)}`", *([key_as_toml(key, x)] for x in (base, first, second)))
 
 
 def _template(base: str | None, first: str | None, second: str | None) -> str | None:

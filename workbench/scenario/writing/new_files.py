@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -51,6 +51,12 @@ class NewFiles:
     moved: Mapping[Path, Path] = field(default_factory=dict)
     planned: dict[Path, str | bytes | Path] = field(default_factory=dict)
     mark: str = ""  # Ends the name of each file that is added. See `mark_for`.
+
+    @classmethod
+    def named_after(cls, words: str, folder: Path, root: Path) -> Self:
+        """For a scenario in `folder`, under a name that no file or clone of `root` has."""
+        mark = mark_for(root)
+        return cls(free_path(folder, words, ".toml", mark), mark=mark)
 
     @property
     def folder(self) -> Path:

@@ -13,7 +13,7 @@ from workbench.investigation.running.orders import RunFile
 from workbench.procedures.improve.outlook import outlook_of
 from workbench.procedures.improve.procedure import Improve
 from workbench.procedures.improve.target import possible_targets
-from workbench.procedures.sentences import points
+from workbench.procedures.phrases import points
 from workbench.scenario.model import Scenario
 from workbench.tui.actions import batches, selection
 from workbench.tui.actions.planning import SETTINGS, change_settings, confirm_start, labelled

@@ -438,7 +438,7 @@ def _about(table: ArmTable, line: ArmLine) -> Iterator[Content]:
     changed = [each for each in line.difference if each[1] != "quiet"]
     yield from (text(one_line(said), tone) for said, tone in changed[:_DIFFERENCE_LINES])
     settings = {key: f"{key} = {one_line(value, 60)}" for key, value in line.settings.items()}
-    own = [settings.pop(key) for key in table.differing if key in settings and "price" not in key]
+    own = [settings.pop(key) for key in table.differing_but_for_price if key in settings]
     yield text(_joined(own))
     figures = [f"{count(line.graded, 'run')} graded."] * bool(line.graded)
     figures += [f"A run takes {line.time_in_words}."] * (line.seconds_per_run is not None)

@@ -92,9 +92,8 @@ def _width(columns: Sequence[_Column], gap: int) -> int:
 
 
 def _telling(table: ArmTable) -> list[str]:
-    """The settings that differ between lines. The cost says all that a price would."""
-    keys = (key for key in table.differing if "price" not in key.split("."))
-    return sorted(keys, key=lambda key: key != "model")
+    """The settings that get a column, the model first."""
+    return sorted(table.differing_but_for_price, key=lambda key: key != "model")
 
 
 def _setting(table: ArmTable, key: str) -> _Column:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from workbench.common.text import count, one_line
+from workbench.procedures.phrases import change_between, interval_in_words, percent
 from workbench.procedures.presenting.arms import spread_lines
-from workbench.procedures.sentences import change_between, interval_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word

@@ -7,7 +7,8 @@ from workbench.common.text import one_line
 from workbench.engine.specification import Specification
 from workbench.evidence.blame.in_order import AmongSteps
 from workbench.evidence.blame.suspicion import Mix
-from workbench.evidence.design import BASELINE, ArmName, Kind, Verdict
+from workbench.evidence.decisions import Verdict
+from workbench.evidence.design import BASELINE, ArmName, Kind
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of

@@ -1,0 +1,93 @@
+"""Says why no result supports an answer yet, and what would bring one."""
+
+from workbench.common.doubts import Doubt
+from workbench.common.next_steps import NextStep
+from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.subjects import FileFinding, Subject
+from workbench.pages.parts import Toned
+from workbench.report.standings import status_in_words, why_stale
+from workbench.report.write_up.recommending.recommendation import (
+    NAMED,
+    NEXT_STEPS,
+    NOT_SHOWN,
+    Recommendation,
+    baselines_file,
+    line_of,
+    what_would_show,
+)
+
+
+def nothing_shown(subject: Subject) -> Recommendation:
+    why = [_why_open(each) for each in subject.standings[-NAMED:] if not each.is_merged]
+    steps, doubts = what_would_show(subject), list[Doubt]()
+    if loose := [each for each in subject.found if not each.finding.status]:
+        last = next((each for each in reversed(loose) if each.is_current), loose[-1])
+        why.insert(0, _why_no_answer(last))
+        doubts += last.finding.doubts if last.is_current else []
+        steps += _after(last)
+    if merged := [x for x in subject.standings if x.is_merged and not subject.baseline(x.current)]:
+        again = NextStep(
+            "measure", "{Do} to measure it as it is now.", baselines_file(subject, merged[-1])
+        )
+        steps = steps if any(not x.is_current for x in loose[-1:]) else [str(again), *steps]
+    steps = steps or ["Test a change with `workbench branch`, or compare several in a [grid]."]
+    measured = (subject.baseline(each) for each in subject.files.values() if each.scenario)
+    moved_on = subject.adoptions and not any(x.left_to_do for x in subject.standings)
+    return Recommendation(
+        Toned(
+            "Today's setup is not the one that was adopted"
+            if moved_on and not _is_as_adopted(subject)
+            else NOT_SHOWN,
+            "quiet",
+        ),
+        " ".join(why),
+        doubts=doubts,
+        next_step=" ".join(steps[:NEXT_STEPS]),
+        today=line_of(max(filter(None, measured), key=lambda x: x.passed[1], default=None)),
+    )
+
+
+def _is_as_adopted(subject: Subject) -> bool:
+    return bool(subject.adopted_cell) or any(each.adopted for each in subject.standings)
+
+
+def _why_open(standing: Standing) -> str:
+    name = standing.hypothesis.id
+    if standing.current.error:
+        return f"{name}'s scenario cannot be read."
+    if standing.stale:
+        return f"{name}: {why_stale(standing)}"
+    if standing.status == "open":
+        return f"{name} is not tested yet."
+    if standing.reproduced:
+        return f"{name} reproduced the defect, and tests no fix."
+    return f"{name} is {status_in_words(standing)}."
+
+
+def _why_no_answer(last: FileFinding) -> str:
+    finding = last.finding
+    if not last.is_current:
+        return f"{finding.batch} is stale: its files have changed since it ran."
+    if finding.exploratory:
+        return f"{finding.batch} was graded again after its replies could be read."
+    if finding.choice:
+        return f"A test did not bear out the choice of {finding.batch}."
+    if finding.grid or finding.has_verdicts:
+        return f"{finding.batch}: {finding.summary}"
+    return f"{finding.batch} is a measurement, which gives no verdict."
+
+
+def _after(last: FileFinding) -> list[str]:
+    """What would turn a batch with no answer into one."""
+    finding = last.finding
+    if finding.has_two_arms:
+        return ["To decide on its change, add it as a hypothesis with `workbench add`."]
+    if not last.is_current:
+        return [str(NextStep("measure", "{Do} to measure it as it is now.", last.file))]
+    if finding.stop not in ("finished", "decided"):
+        return [str(NextStep("resume", "{Do} to finish it.", finding.batch))]
+    if finding.exploratory or finding.is_void:
+        return ["Mend what was wrong, and measure it again with fresh runs."]
+    if finding.grid or finding.has_verdicts:
+        return ["Add rows or raise `runs`, and measure it again."]
+    return []

@@ -74,6 +74,15 @@ def assert_written_as_run(scenario, candidate):
     files.file.unlink()
 
 
+@pytest.mark.parametrize("claim", ["Baseline", "Proposed"])
+def test_a_models_fix_cannot_take_the_name_of_an_arm(project, claim):
+    tickets(project, 40)
+    brief = brief_of(load_scenario(project.scenario("", DATASET)))
+    reply = json.dumps({"edits": [{"claim": claim, "new": "Be brief."}]})
+    written, _ = candidates_in(reply, brief, prompts_of(brief))
+    assert [each.name for each in propose(brief, 1, written)] == [f"{claim.lower()} (2)"]
+
+
 def test_every_kind_builds_on_the_leader_and_is_written_as_it_was_run(project):
     tickets(project, 40)
     project.write("ask.md", "Sort this.\nBe kind.\n{{ticket}}")

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import count, zip_longest
 
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.improve.proposals import cuts, examples, form, settings
 from workbench.procedures.improve.proposals.brief import Brief
 from workbench.procedures.improve.proposals.candidate import Candidate
 
-# It gives its most promising candidate first.
+# Each gives its most promising candidate first.
 Proposer = Callable[[Brief], Iterable[Candidate]]
 
 PROPOSERS: tuple[Proposer, ...] = (examples.propose, form.propose, settings.propose, cuts.propose)
@@ -23,7 +24,8 @@ def propose(brief: Brief, most: int, written: Iterable[Candidate] = ()) -> list[
     offered = [*written, *(each for turn in in_turn for each in turn if each)]
     known = [each.candidate for each in brief.tried] + ([brief.leader] if brief.leader else [])
     arms = [brief.baseline, *(each.change.applied_to(brief.baseline) for each in known)]
-    names = {each.name for each in known}
+    # A model names its own candidates, and runs are stored by the name of their arm.
+    names = {BASELINE, PROPOSED, *(each.name for each in known)}
     chosen: list[Candidate] = []
     for candidate in offered:
         arm = candidate.change.applied_to(brief.baseline)

@@ -130,6 +130,12 @@ def test_any_width_keeps_the_names_apart_with_their_rates_and_costs(width):
         assert each.cell_length <= width and re.search(r"90% \(50–99\) .*\$2\.00", each.plain)
 
 
+def test_only_a_models_price_is_left_for_the_cost_to_tell():
+    keys = ["model", "price.input", "gateway.price.input", "vars.list_price"]
+    table = ArmTable([ArmLine(name, dict.fromkeys(keys, name)) for name in "ab"])
+    assert table.differing_but_for_price == ["model", "vars.list_price"]
+
+
 def test_a_grids_history_is_that_of_the_file_that_it_extends(one_prompt, project):
     project.run("measure", "s.toml")
     project.write("g.toml", 'extends = "s.toml"\n[grid]\nmax_tokens = [10, 11]')

@@ -271,7 +271,7 @@ class Design:
 
     @cached_property
     def with_min_pass(self) -> int:
-        """How many cases have one."""
+        """How many cases have a `min_pass`."""
         return sum(bool(case.min_pass) for case in self.cases)
 
     @property

@@ -40,7 +40,10 @@ class PassMark:
 
     @classmethod
     def of(cls, design: Design, case: CaseDesign) -> "PassMark":
-        """One false `missed` fails a batch, so the cases share that risk. A pass takes them all."""
+        """A case's mark. One false `missed` fails the batch, so the cases share that risk.
+
+        A batch passes only if every case is met, so each gets the whole risk of a false `met`.
+        """
         assert case.min_pass
         return cls(case.min_pass, design.alpha, design.alpha / max(design.with_min_pass, 1))
 

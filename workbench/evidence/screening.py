@@ -72,7 +72,11 @@ class Advantage:
 
 @dataclass
 class Screening:
-    """Where a screening stands. Run what it wants, call `advance`, and `enter` when it proposes."""
+    """Where a screening stands.
+
+    Run its `arms` at its `places`, and then call `advance`. When its phase is "proposing", call
+    `enter` with new candidates.
+    """
 
     rows: int  # Shown ones. 0 for one input.
     guard_places: int = 0  # The runs on regression cases that a new leader gets.
@@ -158,7 +162,7 @@ class Screening:
         self.fates[arm] = fate
 
     def _after_a_look(self, baseline: Mapping[int, bool], left: int) -> None:
-        """Looks on until the baseline has failed, since there is nothing to mend before that."""
+        """Runs more rows until the baseline fails, since there is nothing to mend before that."""
         further = min(self.reach, left, self._most_places - self.reach)
         if not all(baseline.values()):
             self.phase = "proposing"
@@ -223,7 +227,7 @@ class Screening:
 
 
 def _scores(passed: PassedAt) -> dict[ArmName, float]:
-    """Each arm's mean lead over all arms. Leaving out the hard rows that it quotes is no help."""
+    """Each arm's mean lead over all arms, row by row, so that skipping hard rows is no help."""
     at_place: dict[int, list[bool]] = {}
     for its in passed.values():
         for place, passes in its.items():

@@ -26,7 +26,7 @@ class FileFinding:
 
     @property
     def is_current(self) -> bool:
-        """A measurement of the baseline stays current when a proposed arm joins the file."""
+        """Whether its files are unchanged. A new proposed arm leaves the baseline's current."""
         found = self.finding.fingerprint
         if found == self.current.fingerprint:
             return True

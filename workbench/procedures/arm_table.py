@@ -73,7 +73,7 @@ class ArmLine:
         if not (ungraded and self.graded):
             return self
         runs, interval = self.graded + ungraded, self.interval
-        if interval:  # It may be wider than its runs make it, since some are of one row.
+        if interval:  # Repeats of a row may have widened it, and that width is kept.
             low, high = (end * self.graded / runs for end in interval)
             least, most = figures.interval(self.passes, runs)
             interval = min(low, least), max(high, most)
@@ -100,7 +100,7 @@ class ArmLine:
 
     @property
     def cost_in_words(self) -> str:
-        """Of 1,000 runs."""
+        """The cost of 1,000 runs."""
         return NOTHING if self.cost_per_run is None else usd_per_thousand(self.cost_per_run)
 
     @property
@@ -141,7 +141,7 @@ class ArmTable:
         return next((line for line in self.lines if line.name == name), None)
 
     def rows(self, settings: Sequence[str] | None = None) -> Rows:
-        """It as a part of a page, with a column for these settings or else for all that differ."""
+        """The table for a page, with a column for these settings, or else for all that differ."""
         keys = self.differing if settings is None else settings
         headings = (self.noun, *keys, self.figure_noun, "Runs", "$/1,000", "Time")
         rows = [

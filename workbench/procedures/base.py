@@ -66,7 +66,7 @@ class Procedure(ABC):
         return load_scenario(file, options.flags)
 
     def doubts(self, setup: Setup) -> list[Doubt]:
-        """Those that are known before its batch starts."""
+        """The doubts that are known before its batch starts."""
         return [*before(setup), *judge_doubts(setup)]
 
     async def check(self, setup: Setup) -> None:
@@ -91,7 +91,7 @@ class Procedure(ABC):
         return batch.design.grid
 
     def arm_alone(self, batch: Batch, arm: ArmName) -> Batch:
-        """One of those, as if the batch had measured only that arm."""
+        """One of `arms_apart`, as if the batch had measured only that arm."""
         return batch.of_cell(arm)
 
     def check_resumable(self, batch: Batch, scenario: Scenario) -> None:

@@ -40,7 +40,7 @@ class PastCosts:
         self._version = cache(partial(versions.get, store))
 
     def of_a_run(self, rows: RowSlots) -> Likely:
-        """Its own calls: the bills of the same model and price, or else tokens at today's price."""
+        """A run's cost without judges: past bills at the same price, or else repriced tokens."""
         slot = rows[0]
         keys = _billing(settings_in_words(slot.request.settings.model_dump(exclude_defaults=True)))
         for past, is_its_own in self._nearest_first(rows):
@@ -55,7 +55,7 @@ class PastCosts:
         return Likely()
 
     def of_its_judges(self, rows: RowSlots) -> Likely:
-        """Only the same graders count, since other ones may have asked another model."""
+        """The cost of judging a run with these graders. Others may have asked another model."""
         graders = self._graders[rows[0].input]
         for past, _ in self._nearest_first(rows):
             if costs := {

@@ -58,7 +58,7 @@ class BatchResult(ABC):
         return case_results(self.batch, self.runs)
 
     def doubts_in_headline(self) -> list[Doubt]:
-        """Those that its headline tells of, which need not be said again beside it."""
+        """The doubts that its headline tells of, which need not be said again beside it."""
         return []
 
     def more_to_record(self) -> dict[str, Any]:

@@ -37,7 +37,10 @@ def procedure_of(batch: Batch) -> Procedure:
 
 
 def runs_as_written(command: str) -> bool:
-    """Whether its procedure does. A later release's notebook may name one that this one lacks."""
+    """`Procedure.runs_as_written` for a command.
+
+    A later release's notebook may name one that this one lacks.
+    """
     return command in PROCEDURES and procedure_named(command).runs_as_written
 
 

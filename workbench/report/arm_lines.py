@@ -92,7 +92,7 @@ def _tested_arm(batch: Batch) -> StoredArm:
 
 
 def settings_of(store: Store, arm: StoredArm | None) -> dict[str, str]:
-    """Its keys when it ran. An earlier release did not keep them."""
+    """An arm's keys when it ran. It is empty for a batch of an earlier release."""
     version = versions.get(store, *arm) if arm else None
     return version.settings if version else {}
 

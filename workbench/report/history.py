@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from workbench.common.text import count, one_line
-from workbench.investigation.history.table import table_of_versions, why_unlike
+from workbench.investigation.history.table import not_comparable, table_of_versions
 from workbench.investigation.history.versions import Version
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Toned
 from workbench.procedures.arm_table import ArmLine, ArmTable
@@ -38,15 +38,16 @@ def history_parts(file: str, versions: Sequence[Version], everything: bool) -> I
         yield Paragraph(notes)
     edited = [(before, after) for before, after in pairwise(versions) if after.difference]
     for before, after in edited if everything else edited[-_DIFFS:]:
-        heading = Heading(
-            f"{after.branched_from or before.name} → {after.name}", f"{after.at:%Y-%m-%d}"
-        )
-        yield Paragraph([heading, diff_part(after.difference, everything)])
+        yield Paragraph([edit_heading(before, after), diff_part(after.difference, everything)])
     if len(edited) > _DIFFS and not everything:
         yield Paragraph([f"Left out: {count(len(edited) - _DIFFS, 'diff')}. `--all` shows all."])
     if len(versions) > 1 and (old := _name(versions[-2])) and (new := _name(versions[-1])):
         command = f"workbench rows {new} --against {old}"
         yield Paragraph([f"`{command}` shows which rows broke, and whether that is noise."])
+
+
+def edit_heading(before: Version, after: Version) -> Heading:
+    return Heading(f"{after.branched_from or before.name} → {after.name}", f"{after.at:%Y-%m-%d}")
 
 
 def diff_part(lines: Sequence[Line], everything: bool) -> Quoted:
@@ -109,12 +110,10 @@ def _names(lines: Sequence[ArmLine], step: int) -> str:
 
 def _notes(versions: Sequence[Version]) -> Iterator[Part]:
     for before, version in zip([None, *versions], versions, strict=False):
-        name = version.name
         if before and not version.comparable:
-            unlike = f"{name} cannot be compared with {before.name}"
-            yield Toned(f"{unlike}: {why_unlike(version)}.", "unclear")
+            yield Toned(not_comparable(before, version), "unclear")
         if version.cut_short:
-            yield f"{name} has no score: it {_CUT_SHORT[version.cut_short]}."
+            yield f"{version.name} has no score: it {_CUT_SHORT[version.cut_short]}."
 
 
 def _name(version: Version) -> str | None:

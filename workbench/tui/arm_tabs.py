@@ -106,7 +106,7 @@ def _title(command: str, name: str) -> str:
 
 
 def _on_show(shown: Snapshot) -> Iterator[ArmTab]:
-    """The main screen keeps these up to date, so they need no reading."""
+    """The tabs of the batch on show. The main screen has read their tables already."""
     if race := shown.race:
         title = shown.rivals[0].command.capitalize()
         yield ArmTab(title, partial(_with_settings, race.table), race.table, race.headline)
@@ -161,7 +161,7 @@ def _of_race(rival: Batch, store: Store) -> ArmTable:
 
 
 def _with_settings(rivals: ArmTable, store: Store) -> ArmTable:
-    """A race's table is made from its runs alone."""
+    """Adds each rival's settings, which a race's own table lacks."""
     lines = [replace(line, settings=settings_of(store, line.runs)) for line in rivals.lines]
     return replace(rivals, lines=lines)
 

@@ -59,7 +59,7 @@ class Carry:
 def carries(
     winner: Scenario, rewrites: Sequence[Rewrite], standings: Sequence[Standing]
 ) -> list[Carry]:
-    """Plans it for each fix that is still of interest. It writes nothing."""
+    """Plans how each fix that is still of interest is carried over. It writes nothing."""
     found: dict[str, tuple[Scenario, ArmContent]] = {}
     plans: dict[str, Carry] = {}
     for standing, scenario in _rivals(winner, rewrites, standings):
@@ -91,7 +91,7 @@ def carries(
 
 
 def _once_adopted(arm: Arm, winner: Scenario, file: Path) -> ArmContent:
-    """An arm, with any price that the baseline keeps for want of one for the winner's model."""
+    """An arm after the adoption. It keeps the old `price` if its model has no listed one."""
     old, new = (ArmContent.of(each, file) for each in (winner.arms[BASELINE], arm))
     kept = set(unpriced(winner.arms[PROPOSED].settings)) & set(unpriced(arm.settings))
     return replace(new, keys=new.keys | {x: old.keys[x] for x in old.keys if x[:-1] in kept})

@@ -98,7 +98,7 @@ def measured_cell(investigation: Investigation, name: str, cell: str | None) -> 
 
 
 def _scenario_of(finding: Finding, investigation: Investigation) -> Scenario:
-    """A finding names its scenario's `id`, which need not be its file."""
+    """Loads a finding's scenario. The finding has its `id`, which need not be its file's name."""
     for file in (each for each in finding.files if each.endswith(".toml")):
         with suppress(InputError):
             if (scenario := load_within(investigation.root, file)).id == finding.scenario:

@@ -37,7 +37,7 @@ from workbench.scenario.writing.editing import Edits, Place, case_as_written, ed
 
 
 class CannotWrite(Exception):
-    """No writing to the baseline's files would do. The message says why, as part of a sentence."""
+    """The baseline's files cannot take the change. The message says why, as a clause."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def changed_settings(old: Settings, new: Settings, file: Path) -> list[Key]:
 
 
 def unpriced(settings: Settings) -> list[Key]:
-    """Each `price` that was written for another model, and stands in for want of a listed one."""
+    """Each `price` that was written for another model, where this one has no listed price."""
     return [
         key
         for key, table in inherited_prices(settings).items()
@@ -104,7 +104,7 @@ def _own_system(arm: Arm) -> str:
 
 
 def _in_place(scenario: Scenario, key: Key, winner: Arm) -> dict[Path, str]:
-    """New texts for the baseline's own files. It is empty if no writing to those would do."""
+    """New texts for the baseline's own files. It is empty if they cannot take the change."""
     own = scenario.arms[BASELINE].settings
     texts = {}
     if key == SYSTEM:
@@ -157,7 +157,7 @@ def _spent_proposal(scenario: Scenario, removed: Collection[Place]) -> list[tupl
     """Takes out the [proposed] table, which has nothing left to propose and may repeat the fix."""
     table = Place(scenario.file, (PROPOSED,))
     tables = ArmTables(scenario.file, PROPOSED).own if scenario.file.suffix == ".toml" else []
-    # That of a file which it extends would show through.
+    # If a file that it extends has a [proposed] table too, that one would then apply.
     if [each for each in tables if each not in removed] == [table]:
         with suppress(CannotWrite):  # It does no harm if it must stay.
             _rewrites(scenario, {}, [(table, None)])

@@ -68,7 +68,7 @@ class BatchDifference:
 
     @cached_property
     def moves(self) -> RowMoves:
-        """A change is beyond noise only if it is so with ungraded runs as failures too."""
+        """How the rows moved. To be beyond noise, that must hold with ungraded runs failed too."""
         moves = self._moves(None, tests=1)
         if moves.p is None or not self.strict:
             return moves
@@ -77,7 +77,7 @@ class BatchDifference:
 
     @cached_property
     def checks(self) -> dict[str, RowMoves]:
-        """Those that both sides have, the worst first. Their `p` allows for their number."""
+        """The checks that both sides have, the worst first. `p` allows for their number."""
         old, new = (
             {
                 x

@@ -23,7 +23,7 @@ class LastEdit:
 
     @property
     def summary(self) -> str:
-        """Such as "From 81% in B4 to 66%: 18 rows broke and 0 were mended, beyond noise."."""
+        """Such as "From 81% in B4 to 66%: 18 rows broke and 0 mended, beyond noise."."""
         before, after = percent(self.before.score), percent(self.after.score)
         said = f"From {before} in {self.before.name} to {after}"
         if not (moves := self.moves):

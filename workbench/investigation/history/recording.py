@@ -127,7 +127,7 @@ def _as_written(result: BatchResult, arm: ArmName, version: ArmVersion) -> Versi
 
 
 def _independent(case: CaseResult, arm: ArmName) -> int:
-    """Repeats of a row are alike, so they do not narrow an interval."""
+    """How many of an arm's graded runs are independent. Repeats of a row count once."""
     graded = case.arms[arm].count[1]
     return min(graded, len(case.design.all_units)) if case.design.rows else graded
 

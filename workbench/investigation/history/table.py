@@ -21,8 +21,12 @@ def table_of_versions(versions: Sequence[Version]) -> ArmTable:
     return ArmTable([_line(each) for each in versions], "Batch", "Changed", caption=CAPTION)
 
 
-def why_unlike(version: Version) -> str:
-    """Why its score cannot be compared with the one before."""
+def not_comparable(before: Version, after: Version) -> str:
+    """A sentence that says why the two scores cannot be compared."""
+    return f"{after.name} cannot be compared with {before.name}: {_why_unlike(after)}."
+
+
+def _why_unlike(version: Version) -> str:
     if version.branched_from:
         return f"it was made from {version.branched_from}, without the changes since"
     known = [name for name in (ROWS, GRADERS) if name in version.changed]

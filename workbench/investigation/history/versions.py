@@ -69,17 +69,17 @@ class Version:
 
     @property
     def name(self) -> str:
-        """One test can give two versions: its baseline, and the fix that was adopted."""
+        """Such as B3, or B3:proposed for the fix that was adopted from that test."""
         return self.finding.batch if self.arm == BASELINE else f"{self.finding.batch}:{self.arm}"
 
     @property
     def written(self) -> VersionFinding | None:
-        """None for a finding of an earlier release."""
+        """What its finding says of it. A finding of an earlier release has no such record."""
         return self.finding.versions.get(self.arm)
 
     @property
     def settings(self) -> dict[str, str]:
-        """A fix that was written into the baseline's prompt files goes by their names."""
+        """Its keys in words. A fix that was adopted into the baseline's files has their names."""
         own = self.written.settings if self.written else {}
         old = self.finding.versions.get(BASELINE)
         if not (old and self.adoption and set(old.prompt_files) & set(self.adoption.wrote)):
@@ -268,7 +268,10 @@ class _HistoryReader:
         return found
 
     def is_stale(self, version: Version) -> bool:
-        """A test's fingerprint also covers its proposed arm, and so cannot tell."""
+        """Whether the files have changed since it ran.
+
+        A test's fingerprint covers its proposed arm too, so its baseline is never called stale.
+        """
         if version.arm == PROPOSED and version.adoption:
             ran = version.adoption.fingerprint
         elif len(version.finding.versions) == 1:
@@ -316,7 +319,10 @@ class _HistoryReader:
         return edited + keys or code or ["its program"]
 
     def _changed_by_files(self, before: Version, after: Version) -> tuple[list[str], bool]:
-        """Earlier releases noted only files. If any but a prompt changed, the graders may have."""
+        """What changed, and whether the scores can be compared, for an earlier release's finding.
+
+        That noted only files. If any file but a prompt changed, the graders may have too.
+        """
         files, old, new = _changed_files(before, after), before.finding, after.finding
         changed = [ROWS if name in self._row_files else name for name in files]
         same_cases = {x.name for x in before.cases} == {x.name for x in after.cases}
@@ -330,7 +336,7 @@ class _HistoryReader:
         return [name for name in self._prompt_files if name in version.finding.files]
 
     def _difference(self, earlier: list[Version], after: Version) -> list[Line]:
-        """From the store, or else from git, or else as much of it as the notebook has."""
+        """The diff from the version before: from the store, else git, else the notebook."""
         before = earlier[-1]
         old, new = (x.runs and versions.get(self._store, *x.runs) for x in (before, after))
         if old and new:

@@ -51,9 +51,8 @@ class SampledRun:
     cut: bool
     length: int
     check: Check | None = None  # The one that is looked at, or its only one.
-    results: tuple[
-        tuple[str, str], ...
-    ] = ()  # Each tool's name, and the start of what it returned.
+    # Each tool's name, and the start of what it returned.
+    results: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -271,7 +271,8 @@ class _Planner:
             doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )
         plan.doubts.extend(judge_doubts(setup))
-        plan.doubts.extend(grid_doubts(setup) if self._design.grid else ())
+        if self._design.grid:
+            plan.doubts.extend(grid_doubts(setup))
         plan.doubts.extend(spending.renaming_doubts(setup.scenario))
         plan.doubts.extend(Doubt("short_of_budget", x) for x in self._short_of_budget(plan))
         return plan

@@ -132,7 +132,7 @@ class _SharedRuns:
 
 
 def _finished(runs: BatchRuns, case: CaseDesign, arm: ArmName) -> dict[int, Run]:
-    """An arm's finished runs, by their place. An error that would have met any arm is none."""
+    """An arm's finished runs by their place, without errors that any arm would have had."""
     ended = (x for x in runs.series(case, arm) if x.counts and x.observation(case.name))
     kept = (run for run in ended if not run.excused)
     return {run.place or 0: run for run in kept} if case.rows else dict(enumerate(kept))

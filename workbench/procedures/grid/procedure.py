@@ -91,7 +91,7 @@ def _refuse_unsupported(scenario: Scenario) -> None:
 
 
 def _on_shown_rows(scenario: Scenario, case: CaseDesign) -> CaseDesign:
-    """Held-back rows can confirm the choice only if they had no part in making it."""
+    """The case without its held-back rows, so that those can later confirm the choice."""
     shown = case.on("shown") if case.rows_held_back else case
     if case.rows and not shown.rows_run:
         raise scenario.error(f"`{case.name}` has no shown row to run. Lower its `hold_back`.")
@@ -99,7 +99,7 @@ def _on_shown_rows(scenario: Scenario, case: CaseDesign) -> CaseDesign:
 
 
 def _as_tries(scenario: Scenario, digests: Digests, case: CaseDesign) -> CaseDesign:
-    """Has a later test on these rows count each cell as a try, since the best was lucky on them."""
+    """Makes a later test on these rows count each cell as a try. The best may have been lucky."""
     if not case.rows or case.rows_held_back:
         return case
     with suppress(InputError):  # A baseline that lacks what the cells give is in no test.
@@ -121,7 +121,7 @@ def _margin(scenario: Scenario) -> float:
 
 
 def grid_doubts(setup: Setup) -> list[Doubt]:
-    """Those that only a grid has, before it starts."""
+    """The doubts that only a grid can have, and that are known before it starts."""
     return [*_identical_cells(setup), *_on_the_rows(setup)]
 
 

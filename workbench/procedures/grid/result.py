@@ -59,7 +59,7 @@ class GridResult(BatchResult):
 
     @property
     def _is_void(self) -> bool:
-        """A process that was killed made none of the checks that can void a batch."""
+        """A killed batch counts as void, since the checks that can void one were never made."""
         return bool(self.conclusion.voided_by) or self._was_killed
 
     def more_to_record(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from workbench.store.database import Store
 
 
 class ReusableRuns:
-    """Those of earlier measurements. The runs of a test stopped when they looked good."""
+    """Reuses runs of earlier measurements. A test's are biased, since it stops at a verdict."""
 
     def __init__(self, store: Store, setup: Setup, batch: int = 0) -> None:
         self._store, self._setup, self._batch = store, setup, batch
@@ -33,10 +33,10 @@ class ReusableRuns:
         self._twins = {arm for (_, arm), slot in slots.items() if sent[slot.digest] > 1}
 
     def _is_known(self, arm: ArmName) -> bool:
-        """Whether a digest covers all that answers. A program or service may change unseen."""
+        """Whether its digest covers all that shapes a reply. A service may change unseen."""
         runner = self._setup.resources.runners[arm]
         if runner.runs_program:
-            # Files that were added by themselves are no promise that nothing else matters.
+            # Only files that the user listed are a promise that nothing else matters.
             files = self._setup.scenario.arms[arm].settings.files
             return bool(files.patterns if isinstance(files, MatchedFiles) else files)
         return runner.has_steps

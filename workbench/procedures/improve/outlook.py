@@ -30,7 +30,7 @@ _DEARER = Decimal("1.05")  # The runs to come may cost a little more than those 
 def runs_in_all(
     asked: int | None, made: int, limits: Sequence[Limit], price: Decimal, worst: Decimal
 ) -> int:
-    """All that a search can have, with those that it has `made`, if the rest cost `price` each.
+    """A search's total of runs under these limits: those `made`, and more at `price` each.
 
     The last run needs room for its `worst` case.
     """
@@ -57,7 +57,7 @@ def runs_to_guard(design: Design, total: int) -> int:
 
 
 def runs_to_screen(design: Design, total: int) -> int:
-    """What is left of a search's runs once the confirmation's are set aside."""
+    """The runs that are left for screening once the confirmation's are set aside."""
     on_target = total - runs_to_guard(design, total)
     return on_target - screening.runs_to_confirm(on_target, len(target_in(design).held_back))
 

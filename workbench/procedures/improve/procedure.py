@@ -55,7 +55,7 @@ _LASTING = ("billed_above_worst_case", "file_rewritten", "unknown_usage")
 
 @dataclass(frozen=True)
 class Improve(Procedure):
-    """The `runs` of its options are those of the whole search."""
+    """A search for a fix. `runs` in its options counts the runs of both stages together."""
 
     command = "improve"
     runs_as_written = False
@@ -89,7 +89,7 @@ class Improve(Procedure):
 
     def set_up(self, scenario: Scenario, options: Options) -> Setup:
         setup = super().set_up(scenario, options)
-        # What would be refused of the confirmation is refused now.
+        # Refuse now, before spending, whatever the confirmation would refuse.
         unchanged = replace(self, leader=Candidate("", "", ArmChange()))
         unchanged.specify(scenario, options)
         with closing(Store(scenario.root, create=False)) as store:
@@ -246,7 +246,11 @@ class Improve(Procedure):
     def _on_held_back_rows(
         self, attempts: Attempts, test: Setup, target: CaseDesign, found: SearchDetails
     ) -> CaseDesign:
-        """Its own proposals come from shown rows alone. A person's may fit any that they saw."""
+        """The target on the held-back rows that can confirm the leader.
+
+        The search's proposals come from shown rows alone. A user's prompts may have been fitted
+        to any row that an earlier batch showed.
+        """
         target = replace(target.on("held_back"), holds_for="new_inputs")
         seen = attempts.shown_before(test.scenario.inputs_of[target.name]) if self.prompts else []
         unseen = replace(target, shown_before=seen)

@@ -61,7 +61,7 @@ class ImproveResult(BatchResult):
 
     @property
     def is_a_lead(self) -> bool:
-        """Whether the leader was ahead in its confirmation, which yet settled nothing."""
+        """Whether the leader was ahead in its confirmation, but by too little for a verdict."""
         test, target = self.confirmation, self.target
         if not (test and target and self.batch.ran_to_its_end) or self.confirmed:
             return False

@@ -40,7 +40,7 @@ _CRASHES_TO_STOP = 8
 
 
 class _Seat(NamedTuple):
-    """Where one run of the screening stands."""
+    """Which arm a run of the screening belongs to, and its place in the order of rows."""
 
     guards: bool  # Whether its place is among the regression cases.
     arm: ArmName
@@ -61,7 +61,7 @@ def guard_places(design: Design) -> list[tuple[CaseDesign, int | None]]:
 
 
 class Screener(Strategy):
-    """It runs only shown rows, so nothing that it gives a proposer can be of a held-back one."""
+    """Screens the candidates. It runs only shown rows, so no proposer sees a held-back one."""
 
     def __init__(self, store: Store, batch: int, setup: Setup, given: Sequence[Candidate]) -> None:
         """`given` are the user's own candidates. If there are any, no others are proposed."""
@@ -86,7 +86,7 @@ class Screener(Strategy):
         self._take_in()
 
     async def prepare(self, worker: Worker) -> None:
-        """Asks the model for fixes, if that is due. So each of its rounds is a stage of its own."""
+        """Asks the model for fixes, if a round is due. Each such round is a stage of the batch."""
         self.update()
         if self._screening.phase == "proposing" and not self.ending:
             worker.live.progress = "Asking for fixes"
@@ -164,7 +164,7 @@ class Screener(Strategy):
         return self._found
 
     def runs_in_all(self, arms: Iterable[ArmName]) -> int:
-        """All that the search can have, if the rest are the baseline's and the dearest arm's."""
+        """The search's total of runs, pricing those to come between the baseline and `arms`."""
         self._caps.refresh()
         with self._store.reading():
             limits = self._caps.limits()
@@ -241,14 +241,14 @@ class Screener(Strategy):
 
     @property
     def _reserve(self) -> Decimal:
-        """What a call for fixes must leave: the confirmation's money, and that of a small round."""
+        """The money that asking for fixes must leave, for the confirmation and a small round."""
         leader = self._screening.leader
         total = self.runs_in_all([leader])
         runs = total - runs_to_screen(self._setup.design, total) + rules.runs_to_race(0)
         return runs * (self._price(BASELINE) + self._price(leader)) / 2
 
     def _price(self, arm: ArmName) -> Decimal:
-        """What its runs have cost, or else the baseline's in proportion to what it sends."""
+        """A run's mean cost. Before any has run, the baseline's, scaled by the prompts' length."""
         if made := [run.cost for run in self._on_target(arm) if run.state == "graded"]:
             return dollars(sum(made)) / len(made)
         if arm == BASELINE:
@@ -257,10 +257,9 @@ class Screener(Strategy):
 
     def _length(self, arm: ArmName) -> Decimal:
         request = self._slot(_Seat(False, arm, 0)).request
-        replaced = self._found.candidate(arm)
-        added = (
-            sum(len(new) - len(old) for old, new in replaced.change.replacements) if replaced else 0
-        )
+        candidate = self._found.candidate(arm)
+        replacements = candidate.change.replacements if candidate else ()
+        added = sum(len(new) - len(old) for old, new in replacements)
         return Decimal(max(len(request.system) + len(str(request.turns)) + added, 1))
 
     # Its candidates.
@@ -316,7 +315,7 @@ class Screener(Strategy):
         return with_candidate(self._setup.scenario, candidate)
 
     def _flaw_of(self, candidate: Candidate) -> Fate | None:
-        """Why it is not worth a run, if so."""
+        """Why the candidate is not worth a run, or None if it is."""
         name, scenario, target = candidate.name, self._with(candidate.name), self._target
         others = (x.change for x in self._found.candidates if x is not candidate)
         if scenario.arms[PROPOSED] == scenario.arms[BASELINE] or candidate.change in others:

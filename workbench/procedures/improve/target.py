@@ -1,7 +1,7 @@
 """What a search is about: one target case, the regression cases, and the rows that it holds back.
 
-A file may leave these unsaid. The search then runs the scenario that its hypothesis will have,
-which says them.
+A file need not name its target or set `hold_back`. The search then fills them in, just as the
+file of its hypothesis will.
 """
 
 from dataclasses import replace
@@ -60,7 +60,7 @@ def as_searched(written: Scenario, name: str | None) -> Scenario:
 
 
 def keys_to_build_on(written: Scenario, name: str | None) -> tuple[Path, Table]:
-    """The folder and the keys of a file that has the searched scenario, but for its [proposed]."""
+    """The folder and the keys for a file with the searched scenario. It lacks only [proposed]."""
     folder, target = case_file(written).parent, _target(written, name)
     if not folder.is_relative_to(written.root):
         raise written.error("its cases lie outside this investigation, where nothing is written.")

@@ -155,7 +155,7 @@ class Presenter:
         return Toned(said, "worse" if result.conclusion.harm else self.tone)
 
     def doubts_in_headline(self) -> list[Doubt]:
-        """Those that these words tell of, which the app need not say again."""
+        """The doubts that `headline` tells of, which the app need not say again."""
         return []
 
     @property

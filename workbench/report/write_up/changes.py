@@ -49,7 +49,7 @@ class ChangeInWords:
         return " ".join(said)
 
     def _settings(self) -> list[tuple[str, str]]:
-        """Each as it is to be, and its value before. A price is told as the cost."""
+        """Each changed setting with its new value, and its old value. Prices are left out."""
         keys = (x for x in {**self.old, **self.new} if x not in (*_PROMPTS, *_MODELS))
         return [
             (f"{key} {_value(self.new, key)}", _value(self.old, key))

@@ -70,7 +70,7 @@ def name_of(subject: Subject) -> str:
 def _recommendations(
     store: Store, subject: Subject, races: Sequence[Scoreboard]
 ) -> Iterator[Recommendation]:
-    """The one to act on first: a change to make, then a missed mark, then reasons to stay."""
+    """The answers in order: a change to make, a missed `min_pass`, then reasons to stay."""
     grid, marks = of_grid(subject), list(of_pass_marks(subject))
     fixes = of_fixes(subject, races)
     compared = of_comparison(subject)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from workbench.common.text import count, words
-from workbench.investigation.history.table import table_of_versions, why_unlike
+from workbench.investigation.history.table import not_comparable, table_of_versions
 from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import Labelled, read_labelled
@@ -23,6 +23,7 @@ from workbench.procedures.presenting.presenter import Scoreboard
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import STOPPED
 from workbench.procedures.table import presenter_of, read_result, runs_as_written
+from workbench.report.history import edit_heading
 from workbench.report.labels import labelled_lines
 from workbench.report.standings import (
     adoption_lines,
@@ -155,16 +156,10 @@ def of_history(file: str, versions: Sequence[Version]) -> Folded:
     parts: list[DocumentPart] = [Trend(dots)] if len(dots) > 1 else []
     parts += [rated_rows(table), Toned(table.caption, "quiet")]
     for before, after in pairwise(versions):
-        old, new = before.name, after.name
         if not after.comparable:
-            parts.append(
-                Toned(f"{new} cannot be compared with {old}: {why_unlike(after)}.", "quiet")
-            )
+            parts.append(Toned(not_comparable(before, after), "quiet"))
         if after.difference:
-            parts += [
-                Heading(f"{after.branched_from or old} → {new}", f"{after.at:%Y-%m-%d}"),
-                _diff(after.difference),
-            ]
+            parts += [edit_heading(before, after), _diff(after.difference)]
     status = Toned(count(len({each.digest for each in versions}), "version"))
     return Folded(f"The history of {file}", status, parts)
 

@@ -61,7 +61,7 @@ def _input_column(file: Path, case: CaseSpec, replies: set[str]) -> str:
     layout = Layout(case.sheet, case.rows_key, case.columns)
     rows = read_rows(file, content_of(file, layout), (), (), replies | graded, layout)
     columns = list(rows[0].cells)
-    # What stands after a column of replies may well be another.
+    # A column that comes after one of replies may well hold replies too.
     end = next((at for at, column in enumerate(columns) if column in replies), len(columns))
     before = [column for column in columns[:end] if column not in {*graded, _NAME, "id"}]
     usual = [column for column in _INPUT_COLUMNS if column in columns and column not in replies]
@@ -142,7 +142,7 @@ def _join_keys(
         return [_NAME], lambda case: _key([_row_of(case).name])
     if inputs and columns.issuperset(inputs):
         return inputs, lambda case: _key([_row_of(case).cells.get(x, "") for x in inputs])
-    for column in (column for column in _INPUT_COLUMNS if column in columns):
+    if column := next((each for each in _INPUT_COLUMNS if each in columns), ""):
         held = {_key([row.cells.get(column, "")]) for row in rows}
         if any(_key([_row_of(case).text]) in held for case in cases):
             return [column], lambda case: _key([_row_of(case).text])

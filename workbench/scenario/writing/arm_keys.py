@@ -163,8 +163,10 @@ def prompt_keys(settings: Settings, file: Path) -> Keys:
 
 
 def overrides(keys: Sequence[Key], wanted: Keys, settings: Settings) -> Keys:
-    """What a [proposed] table must hold for these keys. TOML has no way to unset an inherited key,
-    so one that `wanted` lacks gets its default, if it has one."""
+    """What a [proposed] table must hold for these keys.
+
+    TOML cannot unset an inherited key, so one that `wanted` lacks gets its default, if it has one.
+    """
     fields, read = type(settings).model_fields, settings.keys_read()
     defaults = {(x,): fields[x].default for x in read if fields[x].default not in (None, {})}
     return {key: value for key in keys if (value := (defaults | wanted).get(key)) is not None}

@@ -107,7 +107,7 @@ def _name(line: ArmLine, underlined: str) -> Content:
 
 
 def _without_its_middle(cell: Content, width: int) -> Content:
-    """Both ends tell a model or a file from the next."""
+    """Shortens a name in the middle, since models and files may differ at either end."""
     if cell.cell_length <= width:
         return cell
     return cell[: width // 2] + "…" + cell[len(cell) - (width - 1) // 2 :]

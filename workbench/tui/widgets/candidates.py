@@ -21,7 +21,7 @@ _LOOKS = {
 
 
 def candidate_lines(table: ArmTable, width: int, height: int) -> list[Content]:
-    """If room is short, the claims of those that are out go first, and then their lines."""
+    """The table's lines. If room is short, dropped candidates lose claims, and then lines."""
     height, lines = max(height, _FEWEST_LINES), list(table.lines)
     still_in = [x for x in lines if x.note and not _is_out(x)]
     # Those that are still in keep their claims, if each of them and the baseline has a line.

@@ -68,7 +68,7 @@ class Tried:
 
 @dataclass(frozen=True)
 class Brief:
-    """The same brief gives the same candidates."""
+    """What candidates are made from. The same brief gives the same candidates."""
 
     baseline: Arm
     runs: Sequence[ShownRun]  # The leader's, on the target cases. At least one.

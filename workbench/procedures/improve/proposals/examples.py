@@ -92,7 +92,7 @@ def _input_of(case: Case) -> str:
 
 
 def _varied(solved: Sequence[_Solved], wanted: int) -> list[_Solved]:
-    """Each next one has the rarest label so far, and then the fewest words that were seen."""
+    """Picks examples that differ: each has the rarest label so far, then the most new words."""
     chosen: list[_Solved] = []
     labels: Counter[str | None] = Counter()
     seen: set[str] = set()

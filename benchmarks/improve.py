@@ -282,7 +282,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--engine", type=int, default=10, help="Searches through the engine.")
     given = parser.parse_args(arguments)
     power = check_power(given.trials, given.engine)
-    return report(power | check_errors(given.trials) | check_rounds(given.trials))
+    # The true rates lie only about a point under their limit, which takes more trials to see.
+    errors = check_errors(3 * given.trials)
+    return report(power | errors | check_rounds(given.trials))
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def write_rows(project, rows=24):
 
 
 def is_held_back(ticket):
-    return units_of([{"ticket": ticket}], ["ticket"], None, 0.5)[0].held_back
+    return units_of([{"ticket": ticket}], ["ticket"], None, 0.5, [()])[0].held_back
 
 
 def right_with_the_fix(received):

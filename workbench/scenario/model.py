@@ -89,6 +89,9 @@ class RowValues:
     cells: Mapping[str, str]  # Every column, by its plain name.
     text: str  # The cells that the prompts use, which is what a person would call its input.
     input: tuple[str, ...]  # The cells that the baseline's prompt uses.
+    # What tells one question from another beside its text: the cells that its graders read, and
+    # its images.
+    expected: tuple[str, ...]
     unit: str  # The same for rows that count as one.
     held_back: bool
     named_after_its_text: bool = False  # It has no `name`, or that column is data.

@@ -37,6 +37,7 @@ _NAME_CHARS = 32
 _WORD = re.compile(r"\w+")
 # No column has this name. It stands for the content of a row's images, whatever they are called.
 _IMAGES = " images"
+_LIKE_AN_ANSWER = re.compile(r"expected|gold|truth|answer|label")
 
 
 def with_own_values(written: Case, arms: Collection[Arm], images: CaseImages, folder: Path) -> Case:
@@ -163,13 +164,21 @@ def cases_from(
     of_baseline = {columns[name] for name in next(iter(arms)).names_used(written)}
     own_input = [column for column in inputs if column in of_baseline]
     own_input = own_input if own_input or pictured else inputs
-    units = _units(file, rows, written, own_input, own_images if pictured else ())
+    expected = _cells_under(rows, _expected_columns(written, in_file, own_input))
+    if pictured:
+        expected = [
+            (*cells, *(x.digest for x in own))
+            for cells, own in zip(expected, own_images, strict=True)
+        ]
+    units = _units(file, rows, written, own_input, own_images if pictured else (), expected)
     cases, of_rows = [], replace(written, group=written.name)
     row_inputs = _cells_under(rows, own_input + pictured)
     for at, (row, name) in enumerate(zip(rows, names, strict=True)):
         unnamed = name_is_data or not given_names[at]
         joined = " · ".join(filter(None, texts[at]))
-        own = RowValues(file, name, row.cells, joined, row_inputs[at], *units[at], unnamed)
+        own = RowValues(
+            file, name, row.cells, joined, row_inputs[at], expected[at], *units[at], unnamed
+        )
         # A row's name is made of its words, and every message about a case gives its name.
         full_name = f"{written.name}/{f'(held back, {row.place})' if own.held_back else name}"
         cases.append(
@@ -188,8 +197,22 @@ def _prompted(written: Case, arms: Collection[Arm]) -> list[str]:
     return list(dict.fromkeys(name for arm in arms for name in arm.names_used(written)))
 
 
+def _expected_columns(written: Case, in_file: set[str], inputs: list[str]) -> list[str]:
+    """The columns that its graders read. A script gets them all, so their names must tell."""
+    columns = in_file.intersection(map(column_name, written.names_in_graders))
+    if any(grader.reads_all_values for grader in written.graders):
+        unsent = in_file.difference(inputs, ["name"])
+        columns |= set(filter(_LIKE_AN_ANSWER.search, unsent)) or unsent
+    return sorted(columns)
+
+
 def _units(
-    file: Path, rows: list[Row], written: Case, inputs: list[str], images: Sequence[Sequence[Image]]
+    file: Path,
+    rows: list[Row],
+    written: Case,
+    inputs: list[str],
+    images: Sequence[Sequence[Image]],
+    expected: Sequence[tuple[str, ...]],
 ) -> list[RowUnit]:
     cluster = written.cluster and column_name(written.cluster)
     if cluster and not any(cluster in row.cells for row in rows):
@@ -203,7 +226,7 @@ def _units(
         digests = (" ".join(image.digest for image in own) for own in images)
         cells = [{**each, _IMAGES: own} for each, own in zip(cells, digests, strict=True)]
         inputs = [*inputs, _IMAGES]
-    return units_of(cells, inputs, cluster, written.hold_back or 0)
+    return units_of(cells, inputs, cluster, written.hold_back or 0, expected)
 
 
 def _images_of(

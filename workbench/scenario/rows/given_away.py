@@ -2,13 +2,21 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from workbench.common.text import read_text
 from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.rows.reading import column_name
+from workbench.scenario.rows.recurring import (
+    NEARLY_ALL,
+    Cells,
+    is_long,
+    one_answer,
+    plain,
+    recurring_questions,
+)
 
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"\\[nrt]")  # As in a row that was pasted as JSON.
@@ -31,7 +39,7 @@ def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     """The numbers of the rows whose input stands in what an arm sends whatever the row.
 
     Case, spacing and punctuation are ignored. Of an input with several cells, one is enough if
-    no other row has it, as when a question is pasted without its document. So is a long stretch.
+    it is a question, as when that is pasted without its document or id. So is a long stretch.
     """
     by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in arms]
     texts = [text for its in by_arm for text in its]
@@ -39,7 +47,8 @@ def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     if not vocabulary:
         return []
     prompts = "\n".join(f" {' '.join(text)} " for text in texts)
-    cells_of = [case.row.input for case in rows if case.row]
+    expected = [case.row.expected for case in rows if case.row]
+    cells_of = _without_ids([case.row.input for case in rows if case.row], expected)
     words = {cell: plain_words(cell) for cell in {cell for cells in cells_of for cell in cells}}
     in_prompts = {
         x
@@ -50,12 +59,40 @@ def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     distinct = set(inputs)
     pasted = _pasted_in_part(distinct, by_arm)
     rows_with = Counter(x for cells in distinct for x in in_prompts.intersection(cells))
+    long = {x for cell, x in words.items() if rows_with[x] > 1 and is_long(plain(cell))}
+    questions = _with_one_answer(long, inputs, expected) if long else set()
     for cells in distinct if in_prompts else ():
         found = tuple(x for x in cells if x in in_prompts)
         telling = any(len(cell) >= _TELLING_WORDS and rows_with[cell] == 1 for cell in found)
-        if telling or (found and found == cells):
+        if telling or (found and found == cells) or questions.intersection(found):
             pasted.add(cells)
     return [number for number, cells in enumerate(inputs) if cells in pasted] if pasted else []
+
+
+def _without_ids(inputs: list[Cells], expected: Sequence[Cells]) -> list[Cells]:
+    """The inputs, with only the long cells of a question that recurs, so that it counts once."""
+    if all(len(cells) == 1 for cells in inputs):
+        return inputs
+    questions = recurring_questions([tuple(map(plain, cells)) for cells in inputs], expected)
+    asked = [questions.get(number, cells) for number, cells in enumerate(inputs)]
+    return asked if len(set(asked)) > 1 else inputs  # What every row has is their context.
+
+
+def _with_one_answer(
+    shared: set[_Words], inputs: Sequence[tuple[_Words, ...]], expected: Sequence[Cells]
+) -> set[_Words]:
+    """Those of the shared cells that settle their rows' answer, whatever else is sent with them."""
+    if one_answer(expected) is not None:  # No cell settles an answer that every row has.
+        return set()
+    answers: dict[_Words, list[Cells]] = defaultdict(list)
+    for cells, answer in zip(inputs, expected, strict=True):
+        for cell in shared.intersection(cells):
+            answers[cell].append(answer)
+    return {
+        cell
+        for cell, its in answers.items()
+        if len(its) < NEARLY_ALL * len(inputs) and one_answer(its) is not None
+    }
 
 
 def _pasted_in_part(
@@ -137,5 +174,5 @@ def _wording(arm: Arm, case: Case) -> Iterator[str]:
 
 
 def plain_words(text: str) -> _Words:
-    plain = _ESCAPE.sub(" ", unicodedata.normalize("NFC", text)).casefold()
-    return tuple(_WORD.findall(plain) or plain.split())
+    folded = _ESCAPE.sub(" ", unicodedata.normalize("NFC", text)).casefold()
+    return tuple(_WORD.findall(folded) or folded.split())

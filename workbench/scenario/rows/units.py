@@ -1,11 +1,11 @@
 """Finds the rows of a file that count as one, and which of them are held back."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.scenario.model import digest, digest_of_texts
+from workbench.scenario.rows.recurring import Cells, plain, recurring_questions
 
 
 class RowUnit(NamedTuple):
@@ -14,21 +14,28 @@ class RowUnit(NamedTuple):
 
 
 def units_of(
-    rows: Sequence[Mapping[str, str]], inputs: Sequence[str], cluster: str | None, share: float
+    rows: Sequence[Mapping[str, str]],
+    inputs: Sequence[str],
+    cluster: str | None,
+    share: float,
+    expected: Sequence[Cells],
 ) -> list[RowUnit]:
     """Each row's unit, given the columns of its input and its cluster, and the share to hold back.
 
-    A row's side depends on that row alone, so it stays as the file grows. Only an input that is
-    in two clusters can move one: it joins them, and they are shown if either was.
+    A row's side depends on that row alone, so it stays as the file grows. Two things can move one.
+    A question that recurs takes the side of its long cells. An input that is in two clusters joins
+    them, and they are shown if either was.
     """
+    sent = [tuple([plain(cells.get(column, "")) for column in inputs]) for cells in rows]
     if not cluster:
-        keys = [_input_key(cells, inputs) for cells in rows]
+        questions = recurring_questions(sent, expected)
+        keys = [_input_key(questions.get(number, own)) for number, own in enumerate(sent)]
         return [RowUnit(key, _draw(key) < share) for key in keys]
     links: dict[str, set[str]] = defaultdict(set)  # Between inputs and their clusters.
     keys = []
-    for cells in rows:
-        input_ = _input_key(cells, inputs)
-        value = _plain(cells.get(cluster, ""))
+    for cells, own in zip(rows, sent, strict=True):
+        input_ = _input_key(own)
+        value = plain(cells.get(cluster, ""))
         keys.append(key := digest({"cluster": value}) if value else input_)
         links[input_].add(key)
         links[key].add(input_)
@@ -42,12 +49,8 @@ def units_of(
     return [units[key] for key in keys]
 
 
-def _input_key(cells: Mapping[str, str], inputs: Sequence[str]) -> str:
-    return digest_of_texts(sorted([_plain(cells.get(column, "")) for column in inputs]))
-
-
-def _plain(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).casefold().split())
+def _input_key(cells: Cells) -> str:
+    return digest_of_texts(sorted(cells))
 
 
 def _draw(key: str) -> float:

@@ -1,0 +1,84 @@
+"""A question that recurs under other ids is one input, and is noticed when it is pasted."""
+
+import pytest
+
+from tests.support.github import KEYS, Repository
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import digest_of_texts
+from workbench.scenario.rows.given_away import pasted_rows
+
+CASE = """[[case]]
+name = "c"
+kind = "regression"
+dataset = "rows.csv"
+prompt = "{{ref}}: {{question}}"
+graders = [{ contains = "{{expected}}" }]
+"""
+
+
+def question(n):
+    return " ".join(f"word{n}x{at}" for at in range(12))
+
+
+def as_csv(rows):
+    return "\n".join(["ref,question,expected", *(",".join(row) for row in rows)])
+
+
+def loaded(project, rows, prompt, case=CASE + "hold_back = 0.5"):
+    """The rows as loaded, and the numbers of those that the prompt gives away."""
+    project.write("rows.csv", as_csv(rows))
+    project.scenario(cases=case, fix=True)
+    project.write("fix.md", prompt)
+    scenario = load_scenario(project.root / "s.toml")
+    return [x.row for x in scenario.cases], pasted_rows(scenario, scenario.cases)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [CASE, CASE + "cluster = 'question'\n", CASE.replace("{{expected}}", "good")],
+    ids=["plain", "cluster", "nothing expected"],
+)
+def test_a_question_under_many_ids_is_one_unit_and_is_pasted_whole_or_cut(project, case):
+    rows = [(f"REQ-{n}", question(n // 5), f"a{n // 5}") for n in range(60)]
+    prompt = f"{question(0)} {question(1)[:71]}"
+    found, pasted = loaded(project, rows, prompt, case + "hold_back = 0.5")
+    assert len({x.unit for x in found}) == 12
+    assert len({(x.cells["question"], x.unit, x.held_back) for x in found}) == 12
+    assert {x.held_back for x in found} == {False, True}
+    assert pasted == list(range(10))
+
+
+def test_a_question_is_pasted_whatever_long_text_is_sent_with_it(project):
+    rows = [(question(100 + n), question(n // 5), f"a{n // 5}") for n in range(20)]
+    found, pasted = loaded(project, rows, question(1))
+    assert (len({x.unit for x in found}), pasted) == (20, [5, 6, 7, 8, 9])
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n: (f"slot{n}", question(n // 10), f"a{n % 2}"),
+        lambda n: (f"what is part {n} for", question(n // 10), f"a{n % 2}"),
+        lambda n: (f"what is part {n} for", question(0), "a"),
+        lambda n: (f"what is part {n} for", question(n // 10), "a"),
+        lambda n: (f"req-{n}", question(n + 1), "a"),
+    ],
+    ids=["templates", "passages", "one passage", "one answer", "no repeats"],
+)
+def test_rows_that_share_only_context_keep_their_own_units(project, row):
+    rows = list(map(row, range(30)))
+    found, pasted = loaded(project, rows, question(0))
+    assert [x.unit for x in found] == [digest_of_texts(sorted(x[:2])) for x in rows]
+    assert pasted == []
+
+
+@pytest.mark.parametrize("key", ["dataset", "cases_file"])
+@pytest.mark.parametrize(("quoted", "code"), [(3, 3), (2, 0)])
+def test_allow_unclear_needs_a_row_that_no_prompt_holds(project, server, key, quoted, code):
+    rows = [(f"REQ-{n}", question(n % 3), "good") for n in range(12)]
+    case = CASE.replace("dataset", key)
+    repository = Repository(project, KEYS, case, {"rows.csv": as_csv(rows)})
+    server.answer = lambda got: f"good {got.number}"
+    project.write("base.md", "\n".join(map(question, range(quoted))))
+    repository.commit()
+    assert repository.gate("--allow-unclear", "--runs", 2).code == code

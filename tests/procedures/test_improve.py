@@ -154,6 +154,30 @@ def test_a_lead_stays_open_and_its_test_is_another_try(project, server):
     assert (retest["status"], retest["cases"][0]["try_number"]) == ("inconclusive", 2)
 
 
+@pytest.mark.parametrize(
+    ("keys", "runs", "limit"),
+    [("budget_runs = 100", 300, "The cap"), ("", 100, "The search's `--runs`")],
+)
+def test_a_confirmation_that_ran_out_names_its_limit(project, server, keys, runs, limit):
+    tickets(project, 120)
+    file = project.scenario(keys, DATASET + "hold_back = 0.7")
+    held_back, fixed = held_back_rows(project, file), set()
+
+    def proposed(row):
+        """It mends every shown row, but only two of the held-back ones."""
+        if row in held_back and not row % 2 and len(fixed) < 2:
+            fixed.add(row)
+        return row % 2 or row in fixed or row not in held_back
+
+    server.answer = answering(lambda row: row % 2, proposed)
+    ran = project.run("improve", file, *trying(project, fix="FIX"), "--runs", runs)
+    said = " ".join(ran.out.split())
+    unrun = len(held_back - {row_in(x.prompt) for x in server.received})
+    assert f"{limit} cut the confirmation short by {2 * unrun} runs." in said
+    assert ("add rows" in said, "adding rows" in said) == (False, False)
+    assert ("after raising the cap" in said) == bool(keys)
+
+
 def test_a_search_goes_on_from_either_stage_and_says_whom_it_speaks_for(project, server):
     on_rows, outages = answering(lambda row: row % 2, lambda row: True), {65, 105}
 

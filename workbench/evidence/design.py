@@ -176,6 +176,11 @@ class CaseDesign:
         return [row for unit in self.units_run for row in unit]
 
     @property
+    def rows_beyond_its_pairs(self) -> int:
+        """How many of its rows a fixed number of pairs does not reach."""
+        return max(len(self.rows_run) - self.pairs, 0) if self.rows and self.pairs else 0
+
+    @property
     def speaks_for(self) -> SpeaksFor:
         """Only one pass over rows that nobody was shown can speak for other inputs."""
         if self.holds_for:

@@ -226,10 +226,11 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
         said = _neither(change, size, where)
         if rows.improved and not rows.worsened:
             said = f"the proposed arm did better {where}, but on so few that it could be chance"
-        facts = [*facts, "add rows"]
+        facts = [*facts, _rows_not_reached(case) or "add rows"]
     elif case.decision.verdict == "unclear":
         said = _neither(change, size, where)
-        facts = [*facts, "add rows, or raise `runs`" if rows else "raise `runs`"]
+        more = "add rows, or raise `runs`" if rows else "raise `runs`"
+        facts = [*facts, _rows_not_reached(case) or more]
     elif not shown:
         said = f"{change} of {size} or more is ruled out {where}"
     elif rows and rows.speaks_for == "new_inputs":
@@ -242,6 +243,12 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
     if facts := [*facts, *_rows_set_apart(case)]:
         said += f" ({'; '.join(facts)})"
     return said
+
+
+def _rows_not_reached(case: CaseResult) -> str:
+    """Said in place of advice to add rows, which would not be run either."""
+    unrun = case.design.rows_beyond_its_pairs
+    return f"no runs were left for {count(unrun, 'more row')}" if unrun else ""
 
 
 def _is_guarded(batch: Batch, case: CaseResult) -> bool:
@@ -442,7 +449,8 @@ def _reweighed(design: Design, case: CaseResult) -> str:
     own, rows, kind = case.design, case.decision.rows, case.design.kind
     where, advice = _EACH_ONCE, "read the rows that got worse, or raise `runs`"
     if case.decision.reason == "pasted":
-        where, advice = "on the rows that no prompt holds", "add such rows, or raise `runs`"
+        where, advice = "on the rows that no prompt holds", "add such rows"
+        advice += ", or raise `runs`" if own.units_for_a_gain else ""
     if not rows and kind != "regression":
         return "a prompt holds this input, so its gain may show only that the model can copy"
     if not rows:

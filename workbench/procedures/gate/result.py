@@ -87,9 +87,12 @@ class GateResult(ComparisonResult):
         return compared
 
     def _was_tested(self) -> bool:
-        """Whether every case had its runs, and enough of them could be graded."""
+        """Whether every case had its runs, enough graded ones, and a row that no prompt holds."""
         graded = all(case.decision.reason not in _UNTESTED for case in self.cases)
-        return self.batch.ran_to_its_end and graded
+        # The rows of a `cases_file` are taken together, as a dataset's are.
+        unclear = {x.design.group or x.name for x in self.cases if x.verdict == "unclear"}
+        unquoted = {x.design.group or x.name for x in self.cases if x.design.units_for_a_gain}
+        return self.batch.ran_to_its_end and graded and unclear <= unquoted
 
     def _rise_in(self, outcome: Outcome, what: str) -> str | None:
         """Objects to a change that causes more runs of a kind that enters no case's pass rate."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
 from workbench.common.money import ZERO, Spend, usd
 from workbench.common.text import count
@@ -27,9 +28,14 @@ _MOST_FOR_GUARDS = 1 / 3
 _DEARER = Decimal("1.05")  # The runs to come may cost a little more than those so far.
 
 
-def runs_in_all(
+class SearchSize(NamedTuple):
+    runs: int
+    is_capped: bool  # Whether a cap allows fewer runs than were planned.
+
+
+def total_under(
     asked: int | None, made: int, limits: Sequence[Limit], price: Decimal, worst: Decimal
-) -> int:
+) -> SearchSize:
     """A search's total of runs under these limits: those `made`, and more at `price` each.
 
     The last run needs room for its `worst` case.
@@ -38,7 +44,8 @@ def runs_in_all(
     for limit in (x for x in limits if x.cap.usd is not None and price):
         allowed.append(math.floor((limit.left - worst) / (price * _DEARER)) + 1)
     planned = asked or (RUNS_UNDER_A_CAP if allowed else RUNS_WITH_NO_CAP)
-    return min([planned, *(made + max(each, 0) for each in allowed)])
+    runs = min([planned, *(made + max(each, 0) for each in allowed)])
+    return SearchSize(runs, runs < planned)
 
 
 def guards_in(design: Design) -> list[CaseDesign]:
@@ -126,9 +133,9 @@ def outlook_of(setup: Setup) -> SearchOutlook:
         limits, known = _limits(store, setup), _past_price(store, setup)
     asked, worst = setup.specification.options.runs, setup.resources.worst_run
     price = worst if known is None else known
-    runs = runs_in_all(asked, 0, limits, price, worst)
+    runs = total_under(asked, 0, limits, price, worst).runs
     # Nothing is known of the price but that it is less than the worst.
-    most = runs_in_all(asked, 0, limits, worst / 100, worst) if known is None else runs
+    most = total_under(asked, 0, limits, worst / 100, worst).runs if known is None else runs
     to_screen, held_back = runs_to_screen(design, runs), len(target.held_back)
     pairs = screening.pairs_to_confirm(runs - to_screen - runs_to_guard(design, runs), held_back)
     units = len(target.on("held_back").units_run)

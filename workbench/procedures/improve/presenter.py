@@ -168,7 +168,10 @@ class ImprovePresenter(Presenter):
             return None
         if self.result.confirmed:
             return NextStep("adopt", "{Do} to make it the baseline.", hypothesis)
-        return NextStep("test", "{Do} to test the lead, best after adding rows.", hypothesis)
+        first = ", best after adding rows"
+        if self.result.runs_lacking:
+            first = ", after raising the cap" if self.result.details.is_capped else ""
+        return NextStep("test", f"{{Do}} to test the lead{first}.", hypothesis)
 
 
 def _line_json(line: ArmLine, claim: str) -> Json:

@@ -138,7 +138,7 @@ class Improve(Procedure):
         if not found.leader or any(x.voids for x in batch.result.doubts):
             return None
         confirming = replace(self, leader=found.leader)
-        total = Screener(store, batch.id, setup, ()).runs_in_all([found.leader.name])
+        total, found.is_capped = Screener(store, batch.id, setup, ()).total([found.leader.name])
         runs = total - batch.spend.runs - runs_to_guard(setup.design, total)
         test = Setup.of(confirming.specify(setup.scenario, setup.specification.options))
         test = self._as_confirmation(store, test, runs, found)

@@ -27,6 +27,7 @@ class SearchDetails:
     doubts: list[Doubt] = field(default_factory=list)  # Those that outlast its stages.
     difference: list[Line] = field(default_factory=list)  # The leader's, from the baseline.
     hypothesis: str | None = None  # The leader's, whether confirmed or only a lead.
+    is_capped: bool = False  # Whether a cap, and not `--runs`, set the confirmation's size.
 
     def candidate(self, name: ArmName) -> Candidate | None:
         return next((each for each in self.candidates if each.name == name), None)
@@ -68,6 +69,14 @@ class ImproveResult(BatchResult):
         before, after = (passes / (graded or 1) for passes, graded in target.counts.values())
         return after > before and test.status != "eliminated" and not self.conclusion.voided_by
 
+    @property
+    def runs_lacking(self) -> int:
+        """The further runs that an unclear confirmation needed to try each held-back row once."""
+        target = self.target
+        return (
+            2 * target.design.rows_beyond_its_pairs if target and target.verdict == "unclear" else 0
+        )
+
     def screened(self, arm: ArmName) -> Tally:
         """An arm's runs on the target in the screening."""
         case = next(case for case in self.batch.design.cases if case.kind == "target")
@@ -95,12 +104,19 @@ class ImproveResult(BatchResult):
         test, best = self.confirmation, f"`{leader.name}`"
         if self.confirmed:
             return f"{test.headline()} {best} was picked from {tried}.{self._whom_for()}"
+        ending = f"{self._what_cut_it_short()}Tried {spent}."
         if self.is_a_lead:
-            return f"Not confirmed: {best} is only a lead, since {test.grounds()}. Tried {spent}."
+            return f"Not confirmed: {best} is only a lead, since {test.grounds()}. {ending}"
         if self.conclusion.voided_by:
             return f"Not confirmed: {test.grounds()}. Tried {spent}."
         outcome = "Nothing helped" if test.status == "eliminated" else "Nothing was shown to help"
-        return f"{outcome}: {best} led the screening, but {test.grounds()}. Tried {spent}."
+        return f"{outcome}: {best} led the screening, but {test.grounds()}. {ending}"
+
+    def _what_cut_it_short(self) -> str:
+        if not self.runs_lacking:
+            return ""
+        limit = "The cap" if self.details.is_capped else "The search's `--runs`"
+        return f"{limit} cut the confirmation short by {count(self.runs_lacking, 'run')}. "
 
     def _why_no_leader(self, spent: str) -> str:
         passes, graded = self.screened(BASELINE).count

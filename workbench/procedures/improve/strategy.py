@@ -20,7 +20,7 @@ from workbench.evidence import screening as rules
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign, Design, Stop
 from workbench.evidence.order import order_of
 from workbench.evidence.screening import Fate, Screening
-from workbench.procedures.improve.outlook import guards_in, runs_in_all, runs_to_screen
+from workbench.procedures.improve.outlook import SearchSize, guards_in, runs_to_screen, total_under
 from workbench.procedures.improve.proposals import model
 from workbench.procedures.improve.proposals.brief import Brief, ShownRun, Tried
 from workbench.procedures.improve.proposals.candidate import ArmChange, Candidate
@@ -163,7 +163,7 @@ class Screener(Strategy):
     def details(self, *, final: bool) -> object:
         return self._found
 
-    def runs_in_all(self, arms: Iterable[ArmName]) -> int:
+    def total(self, arms: Iterable[ArmName]) -> SearchSize:
         """The search's total of runs, pricing those to come between the baseline and `arms`."""
         self._caps.refresh()
         with self._store.reading():
@@ -172,7 +172,7 @@ class Screener(Strategy):
         prices = [self._price(arm) for arm in arms]
         worst = max(self._slot(_Seat(False, arm, 0)).worst_graded for arm in arms)
         asked, price = self._setup.specification.options.runs, (prices[0] + max(prices)) / 2
-        return runs_in_all(asked, len(self.runs.runs), limits, price, worst)
+        return total_under(asked, len(self.runs.runs), limits, price, worst)
 
     # Its runs.
 
@@ -234,7 +234,7 @@ class Screener(Strategy):
     def _runs_left(self) -> int:
         """What the screening may still spend. The confirmation's runs are set aside first."""
         screening = self._screening
-        total = self.runs_in_all([screening.leader, *screening.racing])
+        total = self.total([screening.leader, *screening.racing]).runs
         self._planned = total
         left = runs_to_screen(self._setup.design, total) - len(self.runs.runs)
         return left - 2 * len(self._guards)
@@ -243,7 +243,7 @@ class Screener(Strategy):
     def _reserve(self) -> Decimal:
         """The money that asking for fixes must leave, for the confirmation and a small round."""
         leader = self._screening.leader
-        total = self.runs_in_all([leader])
+        total = self.total([leader]).runs
         runs = total - runs_to_screen(self._setup.design, total) + rules.runs_to_race(0)
         return runs * (self._price(BASELINE) + self._price(leader)) / 2
 

@@ -124,8 +124,10 @@ async def test_a_queued_hypothesis_waits_for_a_batch_from_another_terminal(
         assert len(server.received) == 1
         go_on.set()
         await user.sees("H1 supported", "B2 test H1")
-        await user.press("ctrl+p Pick")
-        await user.sees("Show a batch")
+        await user.press("c")
+        await user.sees("Batches")
+        await user.press("h")
+        await user.sees("B1", "B2", "measure")
         await user.press("j", "enter")
         await user.sees("B1 measure", "B1 tests no hypothesis")
         await user.press("ctrl+p Follow")

@@ -104,7 +104,8 @@ def run_once(given: Given) -> Exit:
     if runs and runs[-1].refused and not given["quiet"]:
         say("The provider marked this reply as a refusal.")
     if result.exit or not reply.strip():
-        say(result.batch.result.why_stopped if result.exit else "The reply is empty.")
+        is_empty = result.batch.ran_to_its_end and not reply.strip() and not runs[-1].error
+        say("The reply is empty." if is_empty else result.batch.result.why_stopped)
         return result.exit or Exit.NO_ANSWER
     if not given["quiet"]:
         say(f"{result.batch.name}: {result.batch.spend}{', cut short' if runs[-1].cut else ''}")

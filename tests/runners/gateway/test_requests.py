@@ -95,7 +95,7 @@ def test_a_long_conversation_is_stored_once(project, server):
     agent(project, code)
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
     ((stored,),) = project.rows("SELECT sum(length(body)) FROM text")
-    last = project.json("show", "R1").json["steps"][-1]["request"]
+    last = project.json("show", "R1", "--all").json["steps"][-1]["request"]
     assert last == server.received[-1].body
     assert stored < 1.1 * len(str(last))
 

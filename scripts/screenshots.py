@@ -95,7 +95,6 @@ async def photograph(root: Path) -> None:
         app.theme = LIGHT.name
         await camera.press("2")
         await camera.take("findings")
-        save(read_investigation(root), root / "report.html")
 
         await pilot.resize_terminal(120, 32)
         app.theme = DARK.name
@@ -155,16 +154,21 @@ def draw_demo(scratch: Path) -> None:
     start_demo(root := scratch / "demo")
     os.chdir(root)
     asyncio.run(photograph(root))
+
+
+def draw_dataset(scratch: Path) -> None:
+    asyncio.run(photograph_dataset(root := _enter_triage(scratch / "dataset")))
+    draw_report(root, scratch)
+
+
+def draw_report(root: Path, scratch: Path) -> None:
+    save(read_investigation(root), root / "report.html")
     browser = ["chromium", "--headless", "--disable-background-networking"]
     if os.geteuid() == 0:  # As root it does not start otherwise.
         browser.append("--no-sandbox")
     page = ["--window-size=1100,1500", f"--screenshot={_FOLDER / 'report.png'}", "report.html"]
     env = {"PATH": os.environ["PATH"], "HOME": str(scratch)}
-    subprocess.run([*browser, "--hide-scrollbars", *page], env=env, check=True)
-
-
-def draw_dataset(scratch: Path) -> None:
-    asyncio.run(photograph_dataset(_enter_triage(scratch / "dataset")))
+    subprocess.run([*browser, "--hide-scrollbars", *page], env=env, cwd=root, check=True)
 
 
 def draw_search(scratch: Path) -> None:

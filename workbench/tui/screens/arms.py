@@ -107,6 +107,7 @@ class ArmsScreen(ReadingScreen[None]):
         self._drawn: list[Content] = []
         self._marked: list[str] = []
         self._order = ""
+        self._states: list[str] = []  # What the border says of the marks and the order.
         self._next_reading = 0.0
         self._history_of = commands.selected_file()
         self._bar, self._headline = Static(id="tabs"), Static(id="headline")
@@ -249,7 +250,9 @@ class ArmsScreen(ReadingScreen[None]):
         said = [*_about(self._table, self._line)] if self._line else []
         self._detail.update(paragraphs(each for each in said if each.plain), layout=False)
         states = [f"{len(self._marked)} marked"] * bool(self._marked)
-        self._box.border_subtitle = _joined(states + [f"by {self._order}"] * bool(self._order))
+        states += [f"by {self._order}"] * bool(self._order)
+        if states != self._states:  # Setting it draws the whole table again.
+            self._states, self._box.border_subtitle = states, _joined(states)
         self.query_one(KeyBar).show([(x.key, x.title) for x in _KEYS if self._offers(x.action)])
 
     def _offers(self, action: str) -> bool:

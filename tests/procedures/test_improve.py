@@ -77,7 +77,8 @@ def test_a_fix_is_screened_guarded_confirmed_adopted_and_counted_as_a_try(projec
 
     project.run("topup", file, 3)
     assert project.json("plan", file, "--improve").json["try_number"] == 2
-    assert project.run("adopt", "H1", "--yes").code == 0
+    adopted = project.run("adopt", "H1", "--yes")
+    assert adopted.code == 0 and "will be stale" not in " ".join(adopted.out.split())
     assert (project.root / "base.md").read_text() == "FIX now\n"
 
 

@@ -209,7 +209,8 @@ def _with_changes(
     earlier = [each for each in investigation.standings if each.adopted and each.adoption]
     proposal = replace(proposal, rewrites=rewrites, carries=others, earlier=earlier)
     doubts += [*more, *_left_unused(proposal)]
-    doubts += _doubts([each.path for each in proposal.written], investigation, original or scenario)
+    its_files = [each.file for each in (scenario, original) if each]
+    doubts += _doubts([each.path for each in proposal.written], investigation, its_files)
     return replace(proposal, doubts=doubts)
 
 
@@ -365,11 +366,11 @@ def _refusal(proposal: Proposal, why: str, original: Scenario | None = None) -> 
     return InputError("\n".join(lines))
 
 
-def _doubts(paths: list[Path], investigation: Investigation, scenario: Scenario) -> Iterator[Doubt]:
-    """What else depends on the files that are to be written."""
+def _doubts(paths: list[Path], investigation: Investigation, own: list[Path]) -> Iterator[Doubt]:
+    """What depends on the files that are to be written, besides the fix's `own` scenarios."""
     root = investigation.root
     files = {*scenario_files(root), *(x.scenario for x in investigation.notebook.hypothesis)}
-    files -= {name_within(root, each) for each in (scenario.file, *paths)}
+    files -= {name_within(root, each) for each in (*own, *paths)}
     users: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for path in paths:
         name = name_within(root, path)

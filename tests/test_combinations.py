@@ -180,9 +180,12 @@ def test_a_cell_works_or_is_refused_before_spending(project, server, monkeypatch
     assert {doubt["kind"] for doubt in first["doubts"]} <= {"few_rows", *unseen}
     # A run that was paid for twice would be in the ledger twice, or missing from it.
     calls, ledger = runner.calls, project.json("ledger").json
-    assert (ledger["runs"], ledger["cost_usd"]) == (calls, float(server.billed))
-    assert (done.json["runs"], ledger["unconfirmed_usd"], ledger["reserved_usd"]) == (calls, 0, 0)
-    assert not project.rows("SELECT id FROM run WHERE state != 'graded'")
+    # The stop may catch a program before its first call, which makes a run that cost nothing.
+    ((cut_off,),) = project.rows("SELECT count(*) FROM run WHERE state = 'lost' AND cost = 0")
+    assert (ledger["runs"] - cut_off, ledger["cost_usd"]) == (calls, float(server.billed))
+    assert done.json["runs"] == ledger["runs"]
+    assert (ledger["unconfirmed_usd"], ledger["reserved_usd"]) == (0, 0)
+    assert len(project.rows("SELECT id FROM run WHERE state != 'graded'")) == cut_off
 
     report = project.run("report", "B1")
     assert first["summary"] in report.out, report.err

@@ -1,6 +1,7 @@
 """A gain counts each row once, and rests on no row that a prompt gives away."""
 
 import itertools
+import math
 import random
 from collections import Counter
 from dataclasses import replace
@@ -17,7 +18,7 @@ from tests.support.models import skip_http
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import CaseDesign, Units
 from workbench.evidence.order import RowOrder
-from workbench.evidence.units import sign_flip_p
+from workbench.evidence.units import sign_flip_p, wins_show_a_gain
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.rows.given_away import pasted_rows
 
@@ -234,6 +235,30 @@ def test_the_sign_flip_test_gives_the_share_of_all_flips_that_sum_as_high():
         exact = sum(sum(each) >= sum(quarters) for each in flips) / 2**8
         assert sign_flip_p(x / 4 for x in quarters) == pytest.approx(exact)
     assert sign_flip_p([1] * 325 + [-1] * 275) == pytest.approx(0.0227, abs=0.001)
+
+
+@pytest.mark.parametrize(("pairs", "alpha"), [(24, 0.05), (50, 0.05), (36, 0.05 / 6)])
+def test_counting_wins_errs_at_most_alpha_at_every_rate_of_disagreement(pairs, alpha):
+    def gains(won, lost):
+        return [1] * won + [-1] * lost + [0] * (pairs - won - lost)
+
+    counts = [(won, lost) for won in range(pairs + 1) for lost in range(pairs + 1 - won)]
+    shown = [each for each in counts if wins_show_a_gain(gains(*each), alpha)]
+
+    def chance(win, loss):
+        return sum(
+            math.comb(pairs, won)
+            * math.comb(pairs - won, lost)
+            * win**won
+            * loss**lost
+            * (1 - win - loss) ** (pairs - won - lost)
+            for won, lost in shown
+        )
+
+    errors = [chance(rate / 100, rate / 100) for rate in range(1, 51)]
+    assert alpha / 2 < max(errors) <= alpha
+    assert chance(0.2, 0.22) < chance(0.21, 0.21)
+    assert (4, 0) not in shown
 
 
 @pytest.mark.parametrize(("rows", "copies"), [(8, 1), (20, 1), (10, 5)])

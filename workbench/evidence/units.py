@@ -27,6 +27,8 @@ _PAIRS_FOR_CLUSTERS = 400
 _STEPS = 120
 # With more units than this, the normal distribution stands in for the exact one.
 _MOST_EXACT = 500
+# The share of `alpha` that pays for narrowing down how often two runs of a pair disagree.
+_FOR_DISAGREEMENT = 0.02
 
 
 class GainOnUnits:
@@ -61,10 +63,12 @@ class GainOnUnits:
         if units < fewest_units(self._alpha):  # No repeat could be of use.
             self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
+        self._counts_wins = False
         if case.pairs:
             is_exact = case.pairs <= units == order.rows
             self._end, self._repeats = case.pairs, True
             self._alpha = alpha if is_exact else alpha * FOR_ONE_TEST
+            self._counts_wins = is_exact and not case.metric and case.pairs <= _MOST_EXACT
         self._bets = not case.pairs
         # A score needs that bet too. The test of the means takes a loss to be as large as a gain,
         # but a score may rise a little in most runs and collapse in a few.
@@ -139,7 +143,11 @@ class GainOnUnits:
         if self._place == 2 * self._order.rows and not (self._rare or self._gains_vary()):
             self._end = min(self._end, self._place)
         if self._place == self._end and self._repeats:
-            self._shown_by_repeats = sign_flip_p(self._unit_means()) <= self._alpha
+            means = self._unit_means()
+            if self._counts_wins:
+                self._shown_by_repeats = wins_show_a_gain(means, self._alpha)
+            else:
+                self._shown_by_repeats = sign_flip_p(means) <= self._alpha
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -188,3 +196,27 @@ def sign_flip_p(gains: Iterable[float]) -> float:
     for step in steps:
         chances = (chances + np.roll(chances, abs(step))) / 2
     return float(chances[sum(step for step in steps if step > 0) :].sum())
+
+
+def wins_show_a_gain(gains: Sequence[float], alpha: float) -> bool:
+    """Whether pairs that were each won, tied or lost show a gain. It errs at most `alpha`.
+
+    Flipping signs would leave a fifth of `alpha` unused, as counts move in whole steps. This is
+    Berger and Boos's test: it takes the chance of so large a lead at every plausible rate of
+    disagreement, and goes by the highest.
+    """
+    pairs, changed, lead = len(gains), sum(map(bool, gains)), sum(gains)
+    if lead < fewest_units(alpha):
+        return False
+    import numpy as np  # These are slow to import.
+    from scipy.special import bdtr, bdtrc, betaincinv
+
+    spared = alpha * _FOR_DISAGREEMENT
+    low = betaincinv(changed, pairs - changed + 1, spared / 2)
+    high = betaincinv(changed + 1, pairs - changed, 1 - spared / 2) if changed < pairs else 1
+    # For each number of pairs that could disagree, the chance of leading by as many errors.
+    could = np.arange(pairs + 1)
+    wins = np.ceil((could + lead * np.sqrt(could / changed)) / 2 - 1e-9).astype(int)
+    as_large = bdtrc(np.minimum(wins[1:] - 1, could[1:]), could[1:], 0.5)
+    chances = np.diff(bdtr(could, pairs, np.linspace(low, high, 100)[:, None]))
+    return bool((chances @ as_large).max() + spared <= alpha)

@@ -60,6 +60,13 @@ def test_outside_an_investigation_a_command_points_to_init(project, command):
     assert "`workbench init`" in ran.err
 
 
+def test_a_path_with_backslashes_names_the_same_scenario(investigation):
+    investigation.write("notebook.toml", BY_HAND.replace('"s.toml"', "'.\\s.toml'"))
+    assert investigation.run("test", "H7").code == 0
+    (found,) = investigation.json("notebook").json["hypotheses"]
+    assert (found["scenario"], found["status"], found["stale"]) == ("./s.toml", "supported", False)
+
+
 @pytest.mark.parametrize(
     "saved",
     [BY_HAND.encode(), b"\xef\xbb\xbf" + BY_HAND.replace("\n", "\r\n").encode()],

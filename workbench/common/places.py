@@ -39,6 +39,11 @@ def name_within(root: Path, path: Path) -> str:
     return Path(os.path.relpath(path, root)).as_posix()
 
 
+def with_slashes(path: str) -> str:
+    """A path that a person wrote, with forward slashes. A Windows editor writes backslashes."""
+    return path.replace("\\", "/")
+
+
 def store_folder(root: Path) -> Path:
     """The store's folder. It is made on first use, with a .gitignore that hides it from git."""
     folder = root / STORE

@@ -44,7 +44,7 @@ class Trace:
             # Its files and its hypothesis are those that the search wrote, which spent nothing.
             return cls(finding.scenario, file, {}, None)
         hypothesis = book.by_id.get(finding.hypothesis or "")
-        named = hypothesis.scenario.replace("\\", "/") if hypothesis else None
+        named = hypothesis.scenario if hypothesis else None
         return cls(finding.scenario, file, finding.files, finding.fingerprint, named)
 
     @property

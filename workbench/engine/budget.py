@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend
-from workbench.common.places import NOTEBOOK
+from workbench.common.places import NOTEBOOK, with_slashes
 from workbench.common.text import parse_toml, read_text
 from workbench.common.validation import checked
 from workbench.engine.accounts import Spending, recorded
@@ -77,7 +77,7 @@ def _topups(names: Collection[str], book: Notebook) -> list[TopUp]:
 
 def _as_path(account: str) -> Path:
     # A person may write the scenario's path as ./guard.toml, or with backslashes.
-    return Path(account.replace("\\", "/"))
+    return Path(with_slashes(account))
 
 
 class Caps:
@@ -155,7 +155,7 @@ class Caps:
                 break
             given = {key: table[key] for key in _KEYS if key in table} | given
             if isinstance(extends := table.get("extends"), str):
-                file = file.parent / Path(extends.replace("\\", "/")).expanduser()
+                file = file.parent / Path(with_slashes(extends)).expanduser()
         return checked(Experiment, given, file)
 
     def _lower_to(self, edited: Experiment) -> None:

@@ -206,10 +206,9 @@ def tested_by(batch: Batch, notebook: Notebook, root: Path) -> Hypothesis | None
     if batch.claim is None:  # It tested none, or is from a store of format 1.
         return named
     for hypothesis in filter(None, [named, *notebook.hypothesis]):
-        file = hypothesis.scenario.replace("\\", "/")
         if (
             hypothesis.claim == batch.claim
-            and (root / file).resolve() == (root / batch.file).resolve()
+            and (root / hypothesis.scenario).resolve() == (root / batch.file).resolve()
         ):
             return hypothesis
     return None

@@ -46,7 +46,7 @@ class Scenarios:
             if time.monotonic() < expires and stamps == self._stamps(current):
                 return current
         try:
-            scenario = load_scenario(self.root / file.replace("\\", "/"))
+            scenario = load_scenario(self.root / file)
             digests = Digests(scenario)
             current = Current(scenario, digests.fingerprint(), digests.files())
         except InputError as error:

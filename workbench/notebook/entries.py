@@ -6,12 +6,13 @@ from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import ZERO, Spend
+from workbench.common.places import with_slashes
 from workbench.common.text import one_line
 from workbench.common.validation import Strict
 from workbench.evidence.decisions import Verdict
@@ -49,6 +50,8 @@ def _fingerprint(value: object) -> Fingerprint:
 
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 StoredFingerprint = Annotated[Fingerprint, BeforeValidator(_fingerprint), PlainSerializer(str)]
+# A path from the notebook's folder.
+FileName = Annotated[Text, AfterValidator(with_slashes)]
 # Pass, fail, no signal, error.
 Outcomes = Annotated[list[Whole], Field(min_length=4, max_length=4)]
 # Passes, and graded runs.
@@ -74,9 +77,9 @@ class OnHypothesis(Written):
 class Hypothesis(Written):
     id: Text
     claim: Text
-    scenario: Text  # A path from the notebook's folder.
+    scenario: FileName
     # If `scenario` holds only copies of prompts, as blame's does: the one that has the real ones.
-    copied_from: Text | None = None
+    copied_from: FileName | None = None
     # The id in the file, if another hypothesis has it too. It is set on reading.
     shared_id: Text | None = Field(default=None, exclude=True)
 

@@ -82,7 +82,7 @@ class _Claims:
                 self._named[name.upper()].append(each)
             self._by_identity[each.identity].append(each)
             if not each.entry:
-                self._unmarked_on[_path(each.scenario)].append(each)
+                self._unmarked_on[PurePosixPath(each.scenario)].append(each)
         self._first_finding = {(x.hypothesis or "").upper(): x.place for x in reversed(findings)}
 
     def filed(self, entry: _On) -> _On:
@@ -105,7 +105,11 @@ class _Claims:
         if isinstance(entry, Finding) and named:
             if len(named) == 1:
                 return self._renamed_by_hand(entry, named[0]) or named[0]
-            ran = [each for each in named if _path(each.scenario) == _path(entry.scenario)]
+            ran = [
+                each
+                for each in named
+                if PurePosixPath(each.scenario) == PurePosixPath(entry.scenario)
+            ]
             named = ran or [each for each in named if each.scenario in entry.files] or named
         # A clone's entries stay together, so its own hypothesis is the nearest above.
         above = [each for each in named if each.place < entry.place]
@@ -118,8 +122,8 @@ class _Claims:
         """
         if finding.entry or finding.command == "blame":
             return None
-        ran = _path(finding.scenario)
-        if _path(named.scenario) == ran:
+        ran = PurePosixPath(finding.scenario)
+        if PurePosixPath(named.scenario) == ran:
             return None
         renamed = [
             each
@@ -140,7 +144,3 @@ def _renamed(hypothesis: Hypothesis, sharing: Sequence[Hypothesis]) -> Hypothesi
         mark = hypothesis.digest
     name = _longer_name(hypothesis.id, mark, marks)
     return hypothesis.model_copy(update={"id": name, "shared_id": hypothesis.id})
-
-
-def _path(name: str) -> PurePosixPath:
-    return PurePosixPath(name.replace("\\", "/"))

@@ -167,7 +167,7 @@ def _with_settings(rivals: ArmTable, store: Store) -> ArmTable:
 
 
 def _history(known: Investigation, file: str, store: Store) -> ArmTable:
-    scenario = load_scenario(known.root / file.replace("\\", "/"))
+    scenario = load_scenario(known.root / file)
     table = history_table(store, scenario)
     # A grid or a fix that has no versions of its own has those of the file that it extends.
     for layer in reversed(read_layers(scenario.file)[:-1]):

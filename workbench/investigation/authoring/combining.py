@@ -91,7 +91,7 @@ def _clash_in_words(clash: Clash, first: str, second: str) -> str:
 
 
 def _with_a_fix(root: Path, hypothesis: Hypothesis, book: Notebook) -> Scenario:
-    scenario = load_within(root, hypothesis.scenario.replace("\\", "/"))
+    scenario = load_within(root, hypothesis.scenario)
     contents = [ArmContent.of(arm, scenario.file) for arm in scenario.arms.values()]
     if contents[0] == contents[-1]:
         why = "is adopted" if hypothesis.id in book.adoption_of else "proposes no change"

@@ -89,7 +89,7 @@ class RunHypotheses:
         return HypothesisTest()
 
     def _scenario_of(self, hypothesis: Hypothesis) -> Scenario:
-        scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
+        scenario = load_scenario(self.root / hypothesis.scenario)
         if scenario.root != self.root:
             raise scenario.error(
                 "it lies outside this investigation, so its spend could be counted in two ledgers. "

@@ -106,7 +106,7 @@ class Resume:
             return file
         hypotheses = notebook.read(self.root).hypothesis
         hypotheses = sorted(hypotheses, key=lambda each: each.id != batch.hypothesis)
-        files = [self.root / each.scenario.replace("\\", "/") for each in hypotheses]
+        files = [self.root / each.scenario for each in hypotheses]
         runs_a_file = not batch.hypothesis and runs_as_written(batch.command)
         for named in files + (sorted(file.parent.glob("*.toml")) if runs_a_file else []):
             with suppress(InputError):

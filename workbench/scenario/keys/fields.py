@@ -21,6 +21,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from workbench.common import limits
 from workbench.common.errors import suggest
+from workbench.common.places import with_slashes
 from workbench.common.text import one_line, read_text, shown
 from workbench.scenario.templates.filling import PLACEHOLDER
 from workbench.scenario.templates.values import Value, names_a_file
@@ -73,8 +74,7 @@ def _located(what: str, test: Callable[[Path], bool]) -> BeforeValidator:
 def _locate(value: object, info: ValidationInfo, what: str, test: Callable[[Path], bool]) -> Path:
     if not isinstance(value, str | Path) or not value:
         raise ValueError(f"should be the path of a {what}, in quotes")
-    # Windows editors write backslashes, and the same file must work everywhere.
-    written = Path(str(value).replace("\\", "/"))
+    written = Path(with_slashes(str(value)))
     try:
         path = (folder_of(info) / written.expanduser()).resolve()
         if test(path):
@@ -104,7 +104,7 @@ def _globbed(value: object, _: object, info: ValidationInfo) -> list[Path]:
     patterns = _listed(value)
     if not isinstance(patterns, list) or not all(isinstance(p, str | Path) for p in patterns):
         raise ValueError('should be a list of paths or patterns, such as ["checks/*.py"]')
-    given = [FilePattern(folder_of(info), str(each).replace("\\", "/")) for each in patterns]
+    given = [FilePattern(folder_of(info), with_slashes(str(each))) for each in patterns]
     found: list[Path] = []
     for pattern in given:
         if not (files := pattern.files()):
@@ -174,7 +174,7 @@ def _pattern(value: str) -> str:
 
 
 def _inside(value: str) -> str:
-    path = Path(value.replace("\\", "/"))
+    path = Path(with_slashes(value))
     if path.is_absolute() or ".." in path.parts:
         raise ValueError("should be a path inside the run's folder, such as out/plan.json")
     return path.as_posix()

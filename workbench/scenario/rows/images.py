@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from workbench.common import limits
 from workbench.common.errors import InputError
+from workbench.common.places import with_slashes
 from workbench.common.text import one_line, read_bytes, shown
 from workbench.scenario.keys.fields import ImageText
 from workbench.scenario.model import Image, digest
@@ -108,7 +109,7 @@ def names_an_image(cell: str) -> bool:
 
 def _found(text: str, folders: list[Path]) -> Path | None:
     name = unquote(text.removeprefix("file://")) if text.startswith("file://") else text
-    paths = (folder / os.path.expanduser(name.replace("\\", "/")) for folder in folders)  # noqa: PTH111
+    paths = (folder / os.path.expanduser(with_slashes(name)) for folder in folders)  # noqa: PTH111
     # Unlike `Path`'s methods, these take a cell that is too long to be a path.
     return next((Path(os.path.realpath(x)) for x in paths if os.path.isfile(x)), None)  # noqa: PTH113
 

@@ -36,7 +36,7 @@ async def grid(app: BaseApp, file: str | None = None) -> None:
     """Changes the grid in this file or the selected one, or else makes one that extends it."""
     if not (file := file or selection.scenario_file(app)):
         raise InputError("A grid starts from a scenario. Press a on the main screen to set one up.")
-    path = app.root / file.replace("\\", "/")
+    path = app.root / file
     form = await asyncio.to_thread(lambda: GridForm(load_scenario(path)))
     models, prompts, temperatures = form.as_typed
     fields = [

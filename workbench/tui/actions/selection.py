@@ -31,8 +31,7 @@ def scenario_file(app: BaseApp) -> str | None:
 
 
 def scenario_path(app: BaseApp) -> Path:
-    # A notebook that was written on Windows has backslashes.
-    return app.root / (scenario_file(app) or "").replace("\\", "/")
+    return app.root / (scenario_file(app) or "")
 
 
 async def scenario(app: BaseApp) -> Scenario:

@@ -17,7 +17,7 @@ from tests.procedures.test_verdicts import hypothesis
 from tests.support.github import Repository
 from tests.support.models import skip_http
 from tests.support.receipts import FIELDS, in_cents, mostly_totals, swapped, write_receipts
-from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest, drop_ruled_out, got_worse
+from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest, drop_ruled_out
 from workbench.evidence.decisions import Observation
 from workbench.evidence.design import CaseDesign, Design, Units
 from workbench.evidence.verdicts import rule_for
@@ -314,6 +314,10 @@ def test_repeats_of_a_few_rows_are_no_evidence_of_harm(project, receipts):
 
 def gains(draw, before, after, pairs):
     return [(draw() > after) - (draw() > before) for _ in range(pairs)]
+
+
+def got_worse(gains, alpha):
+    return CheckTest(0.1, alpha).fed(gains).got_worse
 
 
 def test_false_alarms_stay_under_alpha_wherever_the_runs_stop():

@@ -124,11 +124,6 @@ class ChecksOfGuard:
         return max(min(to_hold, *(test.soonest_to_fail for test in tests)), 1)
 
 
-def got_worse(gains: Iterable[int], alpha: float) -> bool:
-    """Whether the check broke more often than it was mended. By chance, at most `alpha` does."""
-    return CheckTest(_WIDEST_MARGIN, alpha).fed(gains).got_worse
-
-
 def drop_ruled_out(gains: Iterable[int], margin: float, alpha: float) -> bool:
     """Whether the check's pass rate is shown to have fallen by less than `margin`."""
     return CheckTest(margin, alpha).fed(gains).drop_ruled_out

@@ -56,14 +56,6 @@ def read_result(store: Store, number: int, arm: str | None = None) -> BatchResul
     return procedure_of(batch).result(batch, BatchRuns.read(store, number))
 
 
-def of_arm(result: BatchResult, arm: str) -> BatchResult:
-    """One cell of a grid as a measurement. Any other result has its arms together, as it is."""
-    if not result.batch.design.grid:
-        return result
-    batch = cell_of(result.batch, arm)
-    return procedure_of(batch).result(batch, result.runs)
-
-
 def cell_of(batch: Batch, arm: str) -> Batch:
     """Raises InputError unless the batch has this cell, or this candidate of a search."""
     if not (cells := arms_apart(batch)):

@@ -31,19 +31,23 @@ class Spend:
             self.runs + other.runs,
         )
 
+    @property
+    def is_all_notional(self) -> bool:
+        return self.notional > 0 and self.notional >= self.cost
+
     def or_larger(self, other: "Spend") -> "Spend":
         """Of two records of one batch, the one that knows of more."""
         larger = other if other.cost > self.cost + self.reserved else self
         return replace(larger, runs=max(self.runs, other.runs))
 
     def __str__(self) -> str:
+        if self.is_all_notional and not self.unconfirmed:
+            return usd(self.cost, notional=True)
         notes = [
             f"{usd(part)} {word}" if part < self.cost else f"all {word}"
             for word, part in (("notional", self.notional), ("unconfirmed", self.unconfirmed))
             if part
         ]
-        if notes == ["all notional"]:
-            return usd(self.cost, notional=True)
         return usd(self.cost) + (f" ({', '.join(notes)})" if notes else "")
 
 

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -88,6 +88,13 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
         with suppress(UnicodeDecodeError):
             return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.", file=path)
+
+
+def append_lines(path: Path, lines: bytes) -> None:
+    """Adds to the end of a file, which may be missing or lack its last line end."""
+    is_unended = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
+    with path.open("ab") as file:
+        file.write(b"\n" + lines if is_unended else lines)
 
 
 def saved_like(before: bytes, text: str) -> str:
@@ -189,6 +196,12 @@ def at_most(share: float) -> str:
 def at_least(share: float) -> str:
     """A lower bound or a chance as a percentage. Rounding must not make it say "always"."""
     return f"{min(share, 0.99):.0%}"
+
+
+def series(items: Iterable[str], word: str = "and") -> str:
+    """The items as a sentence lists them, such as "a, b and c"."""
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from workbench.common.errors import InputError, SetupError
-from workbench.common.text import read_text
+from workbench.common.text import append_lines, read_text
 
 ENV_FILE = ".env"
 _IGNORED = f"{ENV_FILE}\n{ENV_FILE}.*\n!{ENV_FILE}.example\n"
@@ -75,8 +75,7 @@ def ask_git_to_ignore_keys(root: Path) -> None:
     file = root / ".gitignore"
     before = file.read_bytes() if file.exists() else b""
     if not re.search(rb"(?m)^!?(\*\*/|\*)?\.env\*?\s*$", before):
-        with file.open("a") as ignored:
-            ignored.write("\n" * (before[-1:] not in (b"", b"\n")) + _IGNORED)
+        append_lines(file, _IGNORED.encode())
 
 
 def _read(file: Path) -> dict[str, str]:

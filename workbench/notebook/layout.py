@@ -11,6 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from workbench.common.places import ATTRIBUTES, NOTEBOOK
+from workbench.common.text import append_lines
 from workbench.common.toml_writer import toml_lines
 from workbench.notebook.entries import TABLES, Entry
 
@@ -56,5 +57,4 @@ def ask_git_to_keep_both_sides(root: Path) -> None:
     file = root / ATTRIBUTES
     before = file.read_bytes() if file.exists() else b""
     if not _HAS_A_RULE.search(before):
-        with file.open("a") as attributes:
-            attributes.write("\n" * (before[-1:] not in (b"", b"\n")) + _KEEP_BOTH)
+        append_lines(file, _KEEP_BOTH.encode())

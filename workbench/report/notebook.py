@@ -102,7 +102,7 @@ def _account_cells(account: Account) -> list[str]:
     runs = f"{spend.runs:,}" + (f" of {cap.runs:,}" if cap.runs is not None else "")
     if cap.usd is None:
         return [runs, _cost(spend), "–", "–"]
-    notional = 0 < spend.notional == spend.cost
+    notional = spend.is_all_notional
     return [runs, _cost(spend), usd(cap.usd, notional), usd(cap.left(spend), notional)]
 
 

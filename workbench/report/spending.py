@@ -46,7 +46,7 @@ def notional_remark(spend: Spend) -> str:
     """Says that dollars are notional, for a table or chart with no room to label each amount."""
     if not spend.notional:
         return ""
-    return f"{'Dollars' if spend.notional == spend.cost else 'Some dollars'} are notional."
+    return f"{'Dollars' if spend.is_all_notional else 'Some dollars'} are notional."
 
 
 def spending_lines(investigation: Investigation) -> list[str]:

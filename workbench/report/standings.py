@@ -233,7 +233,7 @@ def cap_in_words(investigation: Investigation) -> str | None:
     limit = investigation.limit
     if limit.cap.usd is None:
         return None
-    notional = 0 < limit.spend.notional == limit.spend.cost
+    notional = limit.spend.is_all_notional
     said = (
         f"{usd(limit.left)} is left of the investigation's cap of {usd(limit.cap.usd, notional)}."
     )

@@ -22,6 +22,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
+from workbench.common.text import series
 from workbench.common.validation import Strict, one_of
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.headers import by_header, is_credential, plain_headers
@@ -74,8 +75,7 @@ def tier_named(name: object) -> str:
 
 def _runner(value: object) -> object:
     if not (isinstance(value, str) and value in RUNNERS):
-        *others, last = map(repr, RUNNERS)
-        raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+        raise PydanticKnownError("literal_error", {"expected": series(map(repr, RUNNERS), "or")})
     return value
 
 

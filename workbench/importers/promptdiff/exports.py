@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from workbench.common.text import shown, words
+from workbench.common.text import append_lines, shown, words
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.setup import Setup
 from workbench.evidence.design import ArmName
@@ -105,10 +105,7 @@ class PromptdiffWriter:
         """The NDJSON report is a history of comparisons, with a line per case."""
         lines = "".join(json.dumps(self._line(result, case)) + "\n" for case in result.cases)
         file.parent.mkdir(parents=True, exist_ok=True)
-        # An editor may have saved it without its last line end.
-        unended = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
-        with file.open("a") as stream:
-            stream.write(f"\n{lines}" if unended else lines)
+        append_lines(file, lines.encode())
 
     def _line(self, result: BatchResult, case: CaseResult) -> Json:
         batch = result.batch

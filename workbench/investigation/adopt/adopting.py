@@ -12,7 +12,7 @@ from workbench.common.errors import InputError, LateError
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
-from workbench.common.text import saved_like, shown
+from workbench.common.text import saved_like, shown, words
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.by_hand import (
@@ -269,8 +269,7 @@ def _supported(standing: Standing) -> tuple[Scenario, str]:
     if standing.status != "supported" or not finding:
         step = None if standing.status == "eliminated" else NextStep("test", "{Do} first.", name)
         raise InputError(
-            f"{name} is {standing.status.replace('_', ' ')}, and only a supported hypothesis can "
-            "be adopted.",
+            f"{name} is {words(standing.status)}, and only a supported hypothesis can be adopted.",
             step,
         )
     return standing.current.scenario, finding.uid

@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 from workbench.common.errors import InputError, suggest
-from workbench.common.text import one_line, parse_toml, read_text
+from workbench.common.text import one_line, parse_toml, read_text, series
 from workbench.common.text_merge import Clash
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.authoring.answers import check_runnable
@@ -178,4 +178,4 @@ def _only_proposes(file: Path) -> bool:
 
 
 def claim_for(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]} help together"
+    return f"{series(names)} help together"

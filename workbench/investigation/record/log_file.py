@@ -11,7 +11,7 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import STORE, store_folder
-from workbench.common.text import shown
+from workbench.common.text import append_lines, shown
 from workbench.importers.logs.formats.recorded import HEAD, LINE_START
 from workbench.wire.model import Json
 
@@ -91,5 +91,4 @@ def _ask_git_to_ignore(file: Path) -> None:
     line = b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(file.name))
     before = ignore.read_bytes() if ignore.exists() else b""
     if line not in before.splitlines():
-        with ignore.open("ab") as lines:
-            lines.write(b"\n" * (before[-1:] not in (b"", b"\n")) + line + b"\n")
+        append_lines(ignore, line + b"\n")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from workbench.common.errors import Exit
-from workbench.common.text import at_most, count, one_line
+from workbench.common.text import at_most, count, one_line, series
 from workbench.evidence.figures import rate_ruled_out
 from workbench.procedures.blame.answer import KindName, Outcomes, SearchAnswer, Suspect, Trial
 from workbench.procedures.cases import CaseResult
@@ -110,7 +110,7 @@ class Wording:
     def _numbered(self, numbers: list[int]) -> str:
         if len(numbers) == 1:
             return f"{self.noun} {numbers[0]}"
-        return f"{self.noun}s {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"
+        return f"{self.noun}s {series(map(str, numbers))}"
 
     def _trial(self, trial: Trial) -> str:
         with_, without = (

@@ -8,6 +8,7 @@ from itertools import combinations
 from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
+from workbench.common.text import series
 from workbench.evidence.design import Status
 from workbench.evidence.head_to_head import leaders, tie_margin
 from workbench.procedures.cases import CaseResult
@@ -182,5 +183,4 @@ def _beats(rival: RivalResult, other: RivalResult) -> bool:
 
 
 def _listed(rivals: list[RivalResult]) -> str:
-    *others, last = (rival.hypothesis for rival in rivals)
-    return f"{', '.join(others)} and {last}" if others else last
+    return series(rival.hypothesis for rival in rivals)

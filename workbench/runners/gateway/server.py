@@ -16,7 +16,7 @@ from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
 from workbench.common.secrets import MASK, SHORTEST_SECRET
-from workbench.common.text import one_line, os_cause
+from workbench.common.text import one_line, os_cause, series
 from workbench.runners.api.errors import INPUT_STATUSES, Rejected
 from workbench.runners.api.http import Endpoint
 from workbench.runners.base import Call, LimitReached, RunError, StepRequest
@@ -126,10 +126,9 @@ class Visit:
         dialect = _ROUTES.get(path) or _COUNTERS.get(path)
         if request.method != "POST" or not dialect:
             asked = one_line(f"{request.method} {request.path}", 80)
-            *others, last = (f"/v1{route}" for route in _ROUTES)
+            known = series(f"/v1{route}" for route in _ROUTES)
             message = (
-                f"The gateway cannot price {asked}, so it was refused. It passes on only "
-                f"{', '.join(others)} and {last}."
+                f"The gateway cannot price {asked}, so it was refused. It passes on only {known}."
             )
             if request.method == "POST":
                 raise Refusal(message, 404)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from workbench.common.doubts import Doubt
-from workbench.common.text import one_line
+from workbench.common.text import one_line, series
 from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.subjects import Subject
@@ -84,4 +84,4 @@ def some_of(names: Iterable[str], most: int = NAMED) -> str:
     listed = [one_line(name, 40) for name in names]
     if len(listed) > most:
         listed[most - 1 :] = [f"{len(listed) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+    return series(listed)

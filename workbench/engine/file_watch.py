@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.places import ATTRIBUTES, NOTEBOOK, STORE, name_within
+from workbench.common.places import ATTRIBUTES, NOTEBOOK, STORE
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
 from workbench.scenario.fingerprint import Digests, content_digest, files_in
@@ -89,7 +89,7 @@ def used_files(specification: Specification, resources: Resources) -> UsedFiles:
     def by_name(scripts: Contents) -> dict[str, str]:
         named: dict[str, str] = {}
         for script, content in scripts.items():
-            name = name_within(scenario.root, scenario.in_checkout(script))
+            name = scenario.name_of(script)
             named[name] = named.get(name, "") + content[script]  # The gate has one on each side.
         return named
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from workbench.common.money import ZERO, usd
 from workbench.common.next_steps import Advice, NextStep
-from workbench.common.places import NOTEBOOK, STORE, name_within
+from workbench.common.places import NOTEBOOK, STORE
 from workbench.common.secrets import Secrets
 from workbench.common.text import count, one_line, shown
 from workbench.engine.file_watch import FileChanged
@@ -54,7 +54,7 @@ def void_at_its_end(batch: Batch) -> Advice:
 
 
 def on_a_changed_file(batch: Batch, setup: Setup, changed: FileChanged) -> Advice:
-    file = name_within(setup.scenario.root, setup.scenario.in_checkout(changed.path))
+    file = setup.scenario.name_of(changed.path)
     if changed.restless:
         said = "keeps being rewritten, so nothing that uses it can be trusted."
         then = "Stop what writes it, then {doing} goes on."

@@ -26,7 +26,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.sentences import SIZE_UNKNOWN, size_in_words, some_cases, to_find_the_size
-from workbench.scenario.fingerprint import fingerprint_of_arm
+from workbench.scenario.fingerprint import arms_are_alike
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -277,7 +277,7 @@ def _has_no_change(current: Current) -> bool:
     if not (scenario := current.scenario):
         return False
     try:
-        return len({fingerprint_of_arm(scenario, arm) for arm in scenario.arms}) == 1
+        return arms_are_alike(scenario)
     except InputError:  # A file has gone since the scenario was read.
         return False
 

@@ -101,7 +101,7 @@ def _settings_now(standing: Standing) -> dict[str, str]:
     """Its tested arm's keys, unless the files have changed since its figures were found."""
     if standing.stale or not (scenario := standing.current.scenario):
         return {}
-    return settings_in_words(NewFiles(scenario.file).table([*scenario.arms.values()][-1].settings))
+    return settings_in_words(NewFiles(scenario.file).table(scenario.tested.settings))
 
 
 def _claimed(cases: Sequence[CaseResult]) -> list[CaseResult]:

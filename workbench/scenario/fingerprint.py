@@ -14,7 +14,6 @@ from pydantic import BaseModel
 from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.fingerprints import Fingerprint
-from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
@@ -107,8 +106,7 @@ class Digests:
             if rows[0].hold_back or rows[0].cluster
         }
         files = {
-            name_within(scenario.root, scenario.in_checkout(path)): each
-            for path, each in self._with_images_by_folder().items()
+            scenario.name_of(path): each for path, each in self._with_images_by_folder().items()
         }
         return Fingerprint(digest(inputs), digest([cases, rule])), dict(sorted(files.items()))
 
@@ -179,7 +177,7 @@ class Digests:
         names = case.names_in_graders
         used = [{name: each[name] for name in names if name in each} for each in values]
         # Each part is added only where it applies, so that other cases keep their digests.
-        if any(grader.reads_all_values for grader in case.graders):
+        if case.graders_read_all_values:
             graded_by += values
         if any(used):
             graded_by.append({"filled": used})
@@ -258,6 +256,11 @@ def price_digest(arm: Arm) -> str:
 def fingerprint_of_arm(scenario: Scenario, arm: ArmName) -> Fingerprint:
     """The fingerprint that the scenario would have with only this arm, whatever its name."""
     return Digests(replace(scenario, arms={arm: scenario.arms[arm]}, grid={})).fingerprint()
+
+
+def arms_are_alike(scenario: Scenario) -> bool:
+    """Whether all its arms have one fingerprint, so that there is no change to test."""
+    return len({fingerprint_of_arm(scenario, arm) for arm in scenario.arms}) == 1
 
 
 def files_in(path: Path) -> list[Path]:

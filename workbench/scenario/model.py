@@ -14,6 +14,7 @@ from typing import Any
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.next_steps import NextStep
+from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import BASELINE, ArmName, Kind, Metric
@@ -179,6 +180,11 @@ class Case:
     def ends_in_an_input(self) -> bool:
         """Whether it has something to send without an arm's `template`."""
         return self.prompt is not None or bool(self.turns and self.turns[-1]["role"] != "assistant")
+
+    @property
+    def graders_read_all_values(self) -> bool:
+        """Whether a grader may read any of its values, even one that no prompt uses."""
+        return any(grader.reads_all_values for grader in self.graders)
 
     @property
     def names_in_graders(self) -> list[str]:
@@ -397,6 +403,16 @@ class Scenario:
         return replace(self, grid={})
 
     @property
+    def is_toml(self) -> bool:
+        """Whether its file is in Workbench's own format, the only one that Workbench edits."""
+        return self.file.suffix == ".toml"
+
+    @property
+    def tested(self) -> Arm:
+        """The proposed arm, or the baseline if there is no other."""
+        return list(self.arms.values())[-1]
+
+    @property
     def env_files(self) -> tuple[Path, ...]:
         """Where a key is looked for when the environment lacks it."""
         if self.trusted_env_files is not None:
@@ -491,6 +507,10 @@ class Scenario:
     def in_checkout(self, path: Path) -> Path:
         moved = (to / path.relative_to(at) for at, to in self.copies.items() if at in path.parents)
         return next(moved, path)
+
+    def name_of(self, path: Path) -> str:
+        """A file's path from the investigation's folder. A gate's copy goes by its original's."""
+        return name_within(self.root, self.in_checkout(path))
 
     @contextmanager
     def blaming(self, case: Case, grader: GraderSpec | None = None) -> Iterator[None]:

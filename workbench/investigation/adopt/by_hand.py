@@ -33,7 +33,7 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
     ]
     old, winner = scenario.arms[BASELINE].settings, as_shipped(scenario)
     keys = changed_prompts(scenario, winner) + changed_settings(old, winner.settings, scenario.file)
-    if scenario.file.suffix != ".toml":
+    if not scenario.is_toml:
         new = keys_of(winner.settings, scenario.file) | prompt_keys(winner.settings, scenario.file)
         where = f"In {name_within(scenario.root, scenario.file)}, for the baseline"
         return edits + [f"{where}, set: {key_as_toml(key, new.get(key))}" for key in keys]

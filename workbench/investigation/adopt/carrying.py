@@ -106,7 +106,7 @@ def _rivals(
         scenario = standing.current.scenario
         if standing.status in ("eliminated", "set_aside") or standing.adopted or not scenario:
             continue
-        is_a_fix = PROPOSED in scenario.arms and scenario.file.suffix == ".toml"
+        is_a_fix = PROPOSED in scenario.arms and scenario.is_toml
         if is_a_fix and scenario.file != winner.file:
             layers = (table.file for table in ArmTables(scenario.file, BASELINE).all)
             if changed & {*layers, *scenario.arms[BASELINE].settings.paths}:
@@ -217,4 +217,4 @@ def left_behind(file: Path) -> str:
 
 
 def proposed_digest(scenario: Scenario) -> str:
-    return ArmContent.of(list(scenario.arms.values())[-1], scenario.file).digest
+    return ArmContent.of(scenario.tested, scenario.file).digest

@@ -11,7 +11,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.carrying import proposed_digest
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.scenario.difference import added_lines
-from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
+from workbench.scenario.fingerprint import Digests, arms_are_alike, fingerprint_of_arm
 from workbench.scenario.model import Scenario
 
 
@@ -54,7 +54,7 @@ def with_undone(scenario: Scenario, hypotheses: Sequence[Hypothesis], book: Note
 
 def _refuse_if_included(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> None:
     with_it = [each for each in book.adoption if hypothesis.identity in each.included]
-    if with_it and len({fingerprint_of_arm(scenario, arm) for arm in scenario.arms}) == 1:
+    if with_it and arms_are_alike(scenario):
         raise InputError(
             f"{hypothesis.id}'s change was adopted as part of {with_it[-1].subject}, so there is "
             "nothing to compare.",

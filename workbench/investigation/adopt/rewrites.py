@@ -124,7 +124,7 @@ def _is_of_one_form(scenario: Scenario, winner: Arm) -> bool:
 
 def _compared_in_a_grid(scenario: Scenario) -> list[Path]:
     """The files that a grid lists. Writing over one would lose a cell."""
-    layers = read_layers(scenario.file) if scenario.file.suffix == ".toml" else []
+    layers = read_layers(scenario.file) if scenario.is_toml else []
     cells = [x for n in range(len(layers)) for x in cells_of(layers[: n + 1])[0].values()]
     files = [path for x in cells if "system" in x.keys for path in x.settings.system]
     return files + [
@@ -156,7 +156,7 @@ def _rewrites(scenario: Scenario, texts: dict[Path, str], edits: Edits) -> list[
 def _spent_proposal(scenario: Scenario, removed: Collection[Place]) -> list[tuple[Place, Any]]:
     """Takes out the [proposed] table, which has nothing left to propose and may repeat the fix."""
     table = Place(scenario.file, (PROPOSED,))
-    tables = ArmTables(scenario.file, PROPOSED).own if scenario.file.suffix == ".toml" else []
+    tables = ArmTables(scenario.file, PROPOSED).own if scenario.is_toml else []
     # If a file that it extends has a [proposed] table too, that one would then apply.
     if [each for each in tables if each not in removed] == [table]:
         with suppress(CannotWrite):  # It does no harm if it must stay.
@@ -234,11 +234,10 @@ def _edited_case(
     if (prompt := arm.prompt_for(case)) is None:
         return None
     file, edits = files_sent(arm, case).get(None), []
-    is_typed = original.file.suffix == ".toml"
     before, after = (turns_in(x) or ({"role": "user", "content": x},) for x in (old, new))
     if len(before) + len(after) > 2 and not turns_in(prompt):
         kept = len(case.turns) - len(before) + 1
-        if kept < 0 or case.turns[kept:] != before[:-1] or not is_typed:
+        if kept < 0 or case.turns[kept:] != before[:-1] or not original.is_toml:
             return None
         old, new = before[-1]["content"], after[-1]["content"]
         if before[:-1] != after[:-1]:
@@ -255,7 +254,7 @@ def _edited_case(
     text += "\n" * prompt.endswith("\n")
     if file:
         return {file.path: text}, edits
-    if case.prompt is None or not is_typed:
+    if case.prompt is None or not original.is_toml:
         return None
     return {}, [*edits, (in_case(original, case.written_name, "prompt"), text)]
 

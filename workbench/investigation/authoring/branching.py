@@ -17,7 +17,7 @@ from workbench.investigation.authoring.typed_values import (
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
 from workbench.scenario.model import Arm, Scenario, join_prompts
-from workbench.scenario.settings import GatewayKeys, Settings
+from workbench.scenario.settings import GatewayKeys
 from workbench.scenario.writing.editing import case_as_written
 from workbench.scenario.writing.new_files import NewFiles, Table, case_file
 
@@ -61,7 +61,7 @@ class Branch:
         # The paths in a case start from this folder. `case_file` refuses a file that is not TOML.
         draft = _Draft.named_after(claim, case_file(self.parent).parent, self.parent.root)
         self.fill(self.parent, draft, *answers)
-        has_gateway = isinstance(_tested(self.parent).model_keys, GatewayKeys)
+        has_gateway = isinstance(self.parent.tested.settings.model_keys, GatewayKeys)
         model = {"gateway": draft.model or None} if has_gateway else draft.model
         keys = {"extends": draft.path(self.parent.file), "proposed": draft.arm | model}
         with draft.saved(keys | {"case": draft.cases}) as scenario:
@@ -75,7 +75,7 @@ def branches_from(parent: Scenario) -> dict[str, Branch]:
 
 
 def _kinds(parent: Scenario) -> Iterator[tuple[str, str, list[BranchField], Callable[..., None]]]:
-    settings = _tested(parent)
+    settings = parent.tested.settings
     keys = settings.model_keys
     if settings.system or not isinstance(keys, GatewayKeys):
         prompt = BranchField("Prompt", join_prompts([*map(read_text, settings.system)]), long=True)
@@ -105,21 +105,17 @@ def _kinds(parent: Scenario) -> Iterator[tuple[str, str, list[BranchField], Call
     yield "fixture", "start from other files", [fixture], _fixture
 
 
-def _tested(parent: Scenario) -> Settings:
-    return list(parent.arms.values())[-1].settings
-
-
 def _prompt(parent: Scenario, draft: _Draft, text: str) -> None:
     draft.arm["system"] = [draft.add_prompt(text, ".md")]
 
 
 def _wording(parent: Scenario, draft: _Draft, old: str, new: str) -> None:
-    earlier = _tested(parent).model_keys.model_dump()["replace"]
+    earlier = parent.tested.settings.model_keys.model_dump()["replace"]
     draft.model["replace"] = [*earlier, {"old": old, "new": new}]
 
 
 def _template(parent: Scenario, draft: _Draft, text: str) -> None:
-    file = _tested(parent).template
+    file = parent.tested.settings.template
     assert file
     draft.arm["template"] = draft.add_prompt(text, file.suffix)
 

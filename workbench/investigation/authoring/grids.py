@@ -68,7 +68,7 @@ class GridForm:
     """A scenario's own grid, or else one in a file that extends it, which may be new."""
 
     def __init__(self, scenario: Scenario) -> None:
-        if scenario.file.suffix != ".toml":
+        if not scenario.is_toml:
             raise scenario.error("only a TOML scenario can have a [grid]. Convert it first.")
         self.base = scenario if scenario.grid else _or_its_grid(_without_a_proposal(scenario))
         self.is_new = not self.base.grid

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.evidence.design import ArmName
 from workbench.procedures.arm_table import settings_in_words
@@ -73,7 +72,7 @@ def prompt_files_of(arm: Arm, scenario: Scenario) -> list[Path]:
 
 
 def names_in(scenario: Scenario, paths: Iterable[Path]) -> list[str]:
-    names = (name_within(scenario.root, scenario.in_checkout(path)) for path in paths)
+    names = (scenario.name_of(path) for path in paths)
     return list(dict.fromkeys(names))
 
 

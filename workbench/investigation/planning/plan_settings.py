@@ -101,7 +101,7 @@ def _of_models(
 
 def _is_set_for_an_arm(scenario: Scenario, key: str) -> bool:
     """Whether an arm's own table has the key, which beats one at the top of any file."""
-    layers = read_layers(scenario.file) if scenario.file.suffix == ".toml" else []
+    layers = read_layers(scenario.file) if scenario.is_toml else []
     tables = (table for x in layers for table in (x.file.baseline, x.file.proposed) if table)
     return any(key in table.model_keys.model_fields_set for table in tables)
 

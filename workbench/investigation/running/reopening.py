@@ -176,7 +176,7 @@ def _with_its_own_rows(scenario: Scenario, batch: Batch) -> Scenario:
     # Its finding is then about the file as it was, and so reads as stale.
     sources = dict(scenario.sources)
     for file in {case.row.file for case in later if case.row} & sources.keys():
-        name = name_within(scenario.root, scenario.in_checkout(file))
+        name = scenario.name_of(file)
         sources[file] = batch.files.get(name, sources[file])
     added = set(map(id, later))
     cases = tuple(case for case in scenario.cases if id(case) not in added)
@@ -395,7 +395,7 @@ def _fingerprint_from_now_on(
     # No version of the scenario had both, so none may be taken for the one that was tested.
     scenario = specification.scenario
     paths = {path for c in scenario.cases for grader in c.graders for path in grader.files_read}
-    names = {name_within(scenario.root, scenario.in_checkout(path)) for path in paths}
+    names = {scenario.name_of(path) for path in paths}
     graded_with = {name: content for name, content in files.items() if name in names}
     return Fingerprint(batch.fingerprint.runs, digest(graders)), batch.files | graded_with
 

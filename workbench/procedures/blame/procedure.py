@@ -127,7 +127,7 @@ class Blame(Question, Procedure):
             return []
         said = []
         try:
-            if self.add or (result.answer.smallest and setup.scenario.file.suffix == ".toml"):
+            if self.add or (result.answer.smallest and setup.scenario.is_toml):
                 keep_answer(store, result, searched(setup).pieces, as_hypothesis=self.add)
         except (InputError, OSError) as error:
             said.append(_not_kept(store, batch, error))

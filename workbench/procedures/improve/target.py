@@ -120,7 +120,7 @@ def _target(scenario: Scenario, name: str | None) -> Case:
 
 
 def _refuse_unsupported(scenario: Scenario) -> None:
-    if scenario.file.suffix != ".toml":
+    if not scenario.is_toml:
         raise scenario.error(
             "`improve` writes its fix as a file that extends this one, which takes a TOML "
             "scenario. Write one with `workbench init`."

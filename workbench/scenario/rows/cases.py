@@ -200,7 +200,7 @@ def _prompted(written: Case, arms: Collection[Arm]) -> list[str]:
 def _expected_columns(written: Case, in_file: set[str], inputs: list[str]) -> list[str]:
     """The columns that its graders read. A script gets them all, so their names must tell."""
     columns = in_file.intersection(map(column_name, written.names_in_graders))
-    if any(grader.reads_all_values for grader in written.graders):
+    if written.graders_read_all_values:
         unsent = in_file.difference(inputs, ["name"])
         columns |= set(filter(_LIKE_AN_ANSWER.search, unsent)) or unsent
     return sorted(columns)

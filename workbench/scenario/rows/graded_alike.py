@@ -17,7 +17,7 @@ class GradingKeys:
     def of(self, case: Case) -> Hashable:
         graders = id(case.graders)
         if graders not in self._names:
-            reads_all = any(grader.reads_all_values for grader in case.graders)
+            reads_all = case.graders_read_all_values
             self._names[graders] = (case.graders, None if reads_all else case.names_in_graders)
         names = self._names[graders][1]
         if names is None or not case.row:

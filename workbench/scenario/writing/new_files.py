@@ -145,7 +145,7 @@ def require_within(root: Path, scenario: Scenario) -> Scenario:
 
 def case_file(scenario: Scenario) -> Path:
     """The file that holds the scenario's cases, which may be one that it extends."""
-    if scenario.file.suffix != ".toml":
+    if not scenario.is_toml:
         raise scenario.error("cases can be added only to a TOML scenario. Edit this one by hand.")
     return next(layer.path for layer in read_layers(scenario.file)[::-1] if layer.file.case)
 

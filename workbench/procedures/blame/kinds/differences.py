@@ -82,7 +82,7 @@ class DifferencePieces(Pieces):
         case, own = self.case, arm.settings
         arms = self.scenario.arms.values()
         used = {name for each in arms for name in each.names_used(case)} | {*case.names_in_graders}
-        if any(grader.reads_all_values for grader in case.graders):
+        if case.graders_read_all_values:
             used |= own.vars.keys()
         # A mix may hold a line of either arm, so it needs the variables of both.
         either = {name: value for each in arms for name, value in each.settings.vars.items()}

@@ -8,6 +8,7 @@ from workbench.common.errors import Exit, InputError
 from workbench.investigation.adopt.adopting import Proposal, adopt, propose
 from workbench.pages.parts import Toned
 from workbench.report.adoption import adoption_json, outcome, proposal_lines, question
+from workbench.scenario.difference import untoned
 
 
 def review_and_adopt(root: Path, name: str, cell: str | None, yes: bool, as_json: bool) -> Exit:
@@ -15,7 +16,7 @@ def review_and_adopt(root: Path, name: str, cell: str | None, yes: bool, as_json
     if not proposal.is_done:
         lines = proposal_lines(proposal, agreed=yes)
         if as_json:
-            say("\n".join(line for line, _ in lines))
+            say(untoned(lines))
         else:
             print_parts(Toned(*line) for line in lines)
     if not (yes or proposal.noted or _agrees(proposal)):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from workbench.cli.output import print_json, print_parts
 from workbench.cli.paging import Paging
-from workbench.common.errors import InputError
 from workbench.common.places import current_root
 from workbench.common.text import shown
 from workbench.investigation.history.against import arm_named, read_difference
@@ -40,8 +39,7 @@ def show_against(
         before = arm_named(store, against)
         after = arm_named(store, name or batches.select(store)[-1].name, arm)
         for side in (before, after):
-            if (batch := batches.get(store, side.batch)).alive:
-                raise InputError(f"{batch.name} is still running. Run `workbench` to watch it.")
+            batches.get(store, side.batch).refuse_if_alive()
         found = read_difference(store, before, after)
         if as_json:
             print_json(against_json(store, found), paging)

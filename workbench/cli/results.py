@@ -114,8 +114,7 @@ def _chosen(store: Store, name: str | None) -> Batch:
         raise InputError(f"No batch here has run {_ROWS}. Start one with `workbench measure`.")
     if not _has_rows(batch):
         raise InputError(f"{batch.name} did not run {_ROWS}. Run `workbench` to read its runs.")
-    if batch.alive:
-        raise InputError(f"{batch.name} is still running. Run `workbench` to watch it.")
+    batch.refuse_if_alive()
     return batch
 
 

@@ -10,7 +10,7 @@ from workbench.investigation.adopt.adopting import Proposal
 from workbench.investigation.adopt.carrying import Carry
 from workbench.investigation.hypothesis_status import Standing
 from workbench.notebook.entries import Adoption
-from workbench.scenario.difference import Line
+from workbench.scenario.difference import Line, untoned
 
 
 def proposal_lines(proposal: Proposal, *, agreed: bool = False) -> list[Line]:
@@ -105,7 +105,7 @@ def adoption_json(
         "carried": _carried(carried),
         "included": [each.name for each in carried if each.is_included and not each.why_not],
         "not_carried": {each.name: each.why_not for each in carried if each.why_not},
-        "difference": "\n".join(line for line, _ in proposal.difference),
+        "difference": untoned(proposal.difference),
         **doubts_json(_doubts(proposal)),
     }
 

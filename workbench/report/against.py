@@ -12,6 +12,7 @@ from workbench.procedures.phrases import p_value
 from workbench.procedures.presenting.checks import MOST_CHECKS, check_figure, failure_said
 from workbench.procedures.rows import RowResult, failed_checks
 from workbench.report.history import diff_part
+from workbench.scenario.difference import untoned
 from workbench.store import search
 from workbench.store.database import Store
 
@@ -116,7 +117,7 @@ def against_json(store: Store, found: BatchDifference) -> dict[str, Any]:
         "passed": {"batch": _passed(found, after), "against": _passed(found, before)},
         **_moves_json(found.moves),
         "checks": {name: _moves_json(moves) for name, moves in found.checks.items()},
-        "diff": "\n".join(line for line, _ in found.difference),
+        "diff": untoned(found.difference),
         **{
             f"rows_{word}": [_row_json(store, row) for row in found.moved(sign)]
             for sign, word in _MOVED.items()

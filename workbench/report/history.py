@@ -10,7 +10,7 @@ from workbench.investigation.history.table import not_comparable, table_of_versi
 from workbench.investigation.history.versions import Version
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Toned
 from workbench.procedures.arm_table import ArmLine, ArmTable
-from workbench.scenario.difference import Line
+from workbench.scenario.difference import Line, untoned
 
 _HEIGHT, _WIDTH, _AXIS, _WIDEST_STEP = 7, 76, 6, 10
 _DIFFS, _DIFF_LINES, _NAME_CHARS = 5, 12, 6
@@ -143,5 +143,5 @@ def _version_json(version: Version) -> dict[str, Any]:
         "adopted": version.adoption.hypothesis if version.adoption else None,
         "regraded": version.finding.exploratory,
         "stored": version.batch is not None,
-        "diff": "\n".join(line for line, _ in version.difference),
+        "diff": untoned(version.difference),
     }

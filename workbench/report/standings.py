@@ -12,7 +12,7 @@ from workbench.common.text import at_most, count, words
 from workbench.engine.budget import Limit
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.notebook.entries import Finding
+from workbench.notebook.entries import Finding, Note
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
@@ -69,7 +69,7 @@ def standing_lines(
         history.append(f"{latest.batch}: {worded(next(stored, Advice(latest.why_stopped)))}")
     if live := standing.live:
         history.append(f"{live.name} is running.")
-    notes = [f"Note: {x.text}" + (f" (run {x.run})" if x.run else "") for x in standing.notes]
+    notes = list(map(note_line, standing.notes))
     finding = [standing.summary] if standing.summary else []
     if offer := standing.to_find_the_size:
         finding.append(worded(Advice("", offer)).strip())
@@ -81,6 +81,10 @@ def standing_lines(
         notes,
         adoption_lines(standing),
     )
+
+
+def note_line(note: Note) -> str:
+    return f"Note: {note.text}" + (f" (run {note.run})" if note.run else "")
 
 
 def status_in_words(found: Standing | Conclusion) -> str:

@@ -2,7 +2,8 @@
 
 import difflib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from workbench.scenario.model import Scenario
@@ -10,7 +11,8 @@ from workbench.scenario.model import Scenario
 # A line, and whether it is "added", "removed", a "heading", or "quiet" context.
 Line = tuple[str, str]
 _TONES = {"+": "added", "-": "removed"}
-_CASES_TRIED = 5
+SETTINGS = "Settings"  # The heading over changed settings.
+_CASES_TRIED, _MOST_LINES = 5, 60
 _AFTER_THE_ROLE = " │ "
 
 
@@ -29,7 +31,7 @@ def arm_difference(scenario: Scenario) -> list[Line]:
 def request_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Line]:
     lines: list[Line] = []
     for heading, old, new in zip(
-        ("Settings", "System prompt", "Input"), _parts(before), _parts(after), strict=True
+        (SETTINGS, "System prompt", "Input"), _parts(before), _parts(after), strict=True
     ):
         changed = text_difference(old, new)
         if heading == "Input" and len(before["turns"]) != len(after["turns"]):
@@ -70,6 +72,30 @@ def _turns_of(request: Mapping[str, Any]) -> list[str]:
     turns += [("user", text) for text in request.get("follow_ups", [])]
     further = f"\n{'':<9}{_AFTER_THE_ROLE}"
     return [f"{role:<9}{_AFTER_THE_ROLE}" + text.replace("\n", further) for role, text in turns]
+
+
+def first_lines(lines: Sequence[Line]) -> list[Line]:
+    """As much of a difference as a report or the notebook takes, marked if there is more."""
+    more = [("  … and more", "quiet")] if len(lines) > _MOST_LINES else []
+    return [*lines[:_MOST_LINES], *more]
+
+
+def of_prompts(lines: Sequence[Line]) -> Iterator[Line]:
+    """A difference without its parts on settings and on scenario files.
+
+    It goes by the headings, since the notebook stores a difference as plain text.
+    """
+    is_a_prompt = True
+    for text, tone in lines:
+        if tone == "heading":
+            is_a_prompt = text != SETTINGS and PurePath(text).suffix != ".toml"
+        if is_a_prompt:
+            yield text, tone
+
+
+def untoned(lines: Iterable[Line]) -> str:
+    """The lines as one text, without their tones."""
+    return "\n".join(line for line, _ in lines)
 
 
 def toned(difference: str) -> list[Line]:

@@ -97,6 +97,10 @@ class Batch:
         self.changes: int = row["changes"]
         self.cell: str | None = None  # Set if it stands for one cell of a grid.
 
+    def refuse_if_alive(self) -> None:
+        if self.alive:
+            raise InputError(f"{self.name} is still running. Run `workbench` to watch it.")
+
     @property
     def seconds(self) -> float:
         """How long it has run. Pauses and regrades are not in it."""

@@ -9,7 +9,7 @@ from workbench.common.errors import InputError
 from workbench.common.git import git_or_nothing
 from workbench.common.text import one_line, read_text, well_formed
 from workbench.investigation.history.describing import PROMPT, SYSTEM
-from workbench.scenario.difference import Line, text_difference
+from workbench.scenario.difference import SETTINGS, Line, text_difference
 from workbench.scenario.model import digest
 from workbench.store import texts
 from workbench.store.database import Store
@@ -45,7 +45,7 @@ def settings_difference(before: Mapping[str, str], after: Mapping[str, str]) -> 
         for sign, tone, settings in (("-", "removed", before), ("+", "added", after))
         if key in settings and key not in long
     ]
-    return ([("Settings", "heading"), *lines] if lines else []) + lines_of(long)
+    return ([(SETTINGS, "heading"), *lines] if lines else []) + lines_of(long)
 
 
 def lines_of(edits: Edits) -> list[Line]:

@@ -327,8 +327,7 @@ def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[C
 
 def ended_batch(store: Store, name: str) -> Batch:
     batch = batches.named(store, name)
-    if batch.alive:
-        raise InputError(f"{batch.name} is still running. Run `workbench` to watch it.")
+    batch.refuse_if_alive()
     if batch.in_notebook and not (store.root / NOTEBOOK).exists():
         raise InputError(
             f"{shown(store.root / NOTEBOOK)} is gone, and with it the top-ups and the spend that "

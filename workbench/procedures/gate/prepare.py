@@ -25,7 +25,7 @@ from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import held_to_the_base, joined, with_its_share
 from workbench.procedures.gate.sides import Change, Side, read_sides, versions
 from workbench.procedures.git import Commits, Repository
-from workbench.scenario.difference import Line, text_difference
+from workbench.scenario.difference import SETTINGS, Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.model import Arm, Scenario
 from workbench.scenario.prompt_files import files_sent, messages
@@ -308,7 +308,7 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
         code.append(settings.fixture)
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
-        "Settings": "\n".join(keys).replace(f"{side.top}/", ""),
+        SETTINGS: "\n".join(keys).replace(f"{side.top}/", ""),
         "System prompt": arm.system,
         **{f"vars.{name}": value for name, value in settings.vars.items()},
         **{side.name_of(file): _text(file) for file in files},

@@ -30,6 +30,7 @@ from workbench.procedures.presenting.as_json import (
 )
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
 from workbench.procedures.presenting.presenter import Presenter, Printout
+from workbench.scenario.difference import untoned
 
 
 class GatePresenter(Presenter):
@@ -113,7 +114,7 @@ def _json(gate: GatedFile) -> Json:
         "notes": change.notes,
         "untested": change.untested,
         "arm": change.arm or (PROPOSED if change.arms > 1 else None),
-        "diff": "\n".join(line for line, _ in change.difference),
+        "diff": untoned(change.difference),
     }
 
 

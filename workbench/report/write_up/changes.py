@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
-from pathlib import PurePath
 
 from workbench.common.text import count, one_line
 from workbench.procedures.arm_table import is_a_price
-from workbench.scenario.difference import Line
+from workbench.scenario.difference import Line, of_prompts
 
 _PROMPTS, _MODELS = ("system", "template"), ("model", "gateway.model")
 _EDITS, _QUOTED_CHARS = 3, 70
@@ -58,7 +57,7 @@ class ChangeInWords:
         ]
 
     def _edits(self) -> Iterator[str]:
-        for is_changed, group in groupby(_of_prompts(self.difference), _is_changed):
+        for is_changed, group in groupby(of_prompts(self.difference), _is_changed):
             lines = list(group) if is_changed else []
             old, new = (
                 [
@@ -77,16 +76,6 @@ class ChangeInWords:
 
 def _is_changed(line: Line) -> bool:
     return line[1] in ("added", "removed")
-
-
-def _of_prompts(difference: Sequence[Line]) -> Iterator[Line]:
-    """Leaves out the parts about settings and scenario files."""
-    is_a_prompt = True
-    for text, tone in difference:
-        if tone == "heading":
-            is_a_prompt = text != "Settings" and PurePath(text).suffix != ".toml"
-        if is_a_prompt:
-            yield text, tone
 
 
 def _model(settings: Mapping[str, str]) -> str:

@@ -29,6 +29,7 @@ from workbench.report.standings import (
     adoption_lines,
     attempt_lines,
     mark_of,
+    note_line,
     status_in_words,
     warning_lines,
     why_stale,
@@ -41,12 +42,12 @@ from workbench.report.write_up.cases import (
     stored_cases,
 )
 from workbench.report.write_up.frontier import rated_rows, span_of
-from workbench.scenario.difference import Line, arm_difference, toned
+from workbench.scenario.difference import Line, arm_difference, first_lines, toned
 from workbench.store import runs, search
 from workbench.store.database import Store
 from workbench.store.search import Filter
 
-_CASES, _REPLY_CHARS, _DIFFERENCE_LINES = 30, 1500, 60
+_CASES, _REPLY_CHARS = 30, 1500
 
 
 def of_hypothesis(store: Store, standing: Standing) -> Folded:
@@ -77,12 +78,15 @@ def _hypothesis_parts(store: Store, standing: Standing) -> Iterator[DocumentPart
     yield from (Toned(line, "quiet") for line in (*remarks, *labelled_lines(labelled), spent))
     yield from usage_parts(result) if result else ()
     if difference := _difference(standing):
-        yield from (Heading("What the proposed arm changes"), _diff(difference))
+        yield from (
+            Heading("What the proposed arm changes"),
+            Quoted(first_lines(difference), "diff"),
+        )
     # A search's runs are of its own mixes, and not of the arms of the hypothesis that it added.
     if result and any(not case.design.metric for case in result.cases):
         yield from _replies(store, result.batch.id, labelled)
     for note in standing.notes:
-        yield f"Note: {note.text}" + (f" (run {note.run})" if note.run else "")
+        yield note_line(note)
         if note.quote:
             yield quoted(note.quote, _REPLY_CHARS)
 
@@ -98,11 +102,6 @@ def _difference(standing: Standing) -> list[Line]:
         return toned(standing.adoption.difference)
     scenario = None if standing.stale else standing.current.scenario
     return arm_difference(scenario) if scenario and len(scenario.arms) == 2 else []
-
-
-def _diff(lines: Sequence[Line]) -> Quoted:
-    more = [("  … and more", "quiet")] * (len(lines) > _DIFFERENCE_LINES)
-    return Quoted([*lines[:_DIFFERENCE_LINES], *more], "diff")
 
 
 def of_race(board: Scoreboard, stale: set[str]) -> Folded:
@@ -159,7 +158,7 @@ def of_history(file: str, versions: Sequence[Version]) -> Folded:
         if not after.comparable:
             parts.append(Toned(not_comparable(before, after), "quiet"))
         if after.difference:
-            parts += [edit_heading(before, after), _diff(after.difference)]
+            parts += [edit_heading(before, after), Quoted(first_lines(after.difference), "diff")]
     status = Toned(count(len({each.digest for each in versions}), "version"))
     return Folded(f"The history of {file}", status, parts)
 

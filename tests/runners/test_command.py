@@ -84,6 +84,25 @@ def test_a_cost_above_the_limit_is_recorded_with_a_warning(project):
     assert "above its worst case" in spend["warnings"][0]
 
 
+@pytest.mark.parametrize("limit", [0, 0.01])
+def test_an_untrue_limit_is_found_out_before_runs_go_together(project, limit):
+    scenario(project, spends(0.3) + "echo fine", f"max_run_usd = {limit}\nbudget_usd = 1")
+    file = project.root / "s.toml"
+    file.write_text(file.read_text().replace("budget_runs = 1", "concurrency = 8"))
+    ran = project.json("measure", "s.toml", "--runs", 9).json
+    assert (ran["stop"], ran["cost_usd"]) == ("budget", 0.9)
+
+
+def test_a_free_program_runs_alone_only_once(project):
+    seen = project.root / "seen"
+    # Each run but the first waits for the other two.
+    wait = f"while [ $(wc -l <'{seen}') -gt 1 -a $(wc -l <'{seen}') -lt 4 ]; do sleep 0.02; done"
+    scenario(project, f"echo >>'{seen}'; {wait}; echo fine", "max_run_usd = 0\nbudget_usd = 1")
+    file = project.root / "s.toml"
+    file.write_text(file.read_text().replace("budget_runs = 1", "timeout_s = 20"))
+    assert project.json("measure", "s.toml", "--runs", 4).counts() == [4, 0, 0, 0]
+
+
 def test_its_output_streams_while_it_runs(project):
     gate = project.root / "gate"
     scenario(project, f"echo draft; echo reworking >&2; until [ -e '{gate}' ]; do sleep 0.05; done")

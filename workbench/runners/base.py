@@ -177,6 +177,21 @@ class Reply:
         self.live = (self.live + text)[-_LIVE_CHARS:]
 
 
+class ReportedCosts:
+    """Whether the costs that the user's own code reports have borne out its `max_run_usd`."""
+
+    def __init__(self, max_run_usd: Decimal) -> None:
+        self.highest = max_run_usd  # Or a higher bill, which the engine then reserves.
+        self.in_doubt = True
+
+    def note(self, cost: Decimal | None, *, worked: bool) -> None:
+        """Takes a run's report. One that broke may have spent less than a whole run does."""
+        if cost and cost > self.highest:
+            self.highest, self.in_doubt = cost, True
+        elif worked:
+            self.in_doubt = False
+
+
 def check_reply_size(chars: int) -> None:
     """Raises RunError if a reply is past the limit."""
     if chars > limits.REPLY_CHARS:

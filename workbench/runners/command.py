@@ -10,7 +10,13 @@ from pathlib import Path
 from workbench.common.errors import InputError, SetupError
 from workbench.common.money import ZERO
 from workbench.common.text import read_text
-from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError, before_sending
+from workbench.runners.base import (
+    DEFAULT_MAX_RUN_USD,
+    Call,
+    ReportedCosts,
+    RunError,
+    before_sending,
+)
 from workbench.runners.environment import passed, without_github_token
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstreams import Upstreams
@@ -48,11 +54,28 @@ class OwnProgramRunner(GatewayRunner):
         self._pass_env = settings.pass_env
         self.upstreams = Upstreams(settings.gateway) if settings.gateway else None
         self._max_run_usd = _run_limit(settings, self.upstreams)
+        self._reported = ReportedCosts(self._max_run_usd)
         self.counts_tokens = self.has_steps = bool(self.upstreams)
         self.notional = bool(self.upstreams and self.upstreams.is_notional)
 
     def worst_case(self, request: Request) -> Decimal:
         return self._max_run_usd
+
+    @property
+    def price_in_doubt(self) -> bool:
+        return not self.upstreams and self._reported.in_doubt
+
+    async def run(self, call: Call) -> None:
+        worked = False
+        try:
+            await super().run(call)
+            worked = True
+        finally:
+            cost = call.reply.cost_at_least
+            self._reported.note(cost, worked=worked)
+            if cost is None and not (self.upstreams or self._reported.highest):
+                # It is said to be free, whatever was reserved for fear that it is not.
+                call.reply.cost = ZERO
 
     @property
     def inherited(self) -> Mapping[str, str]:

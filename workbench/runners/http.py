@@ -18,7 +18,7 @@ from workbench.common.text import one_line, well_formed
 from workbench.runners.api.errors import INPUT_STATUSES, LONGEST_WAIT, wait_asked
 from workbench.runners.api.http import Connections, header_secrets
 from workbench.runners.api.reader import error_text, is_event_stream
-from workbench.runners.base import Call, RunError, Runner, check_event_size
+from workbench.runners.base import Call, ReportedCosts, RunError, Runner, check_event_size
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import parse_path, select
 from workbench.scenario.model import Request
@@ -145,12 +145,11 @@ class ServiceRunner(Runner):
                 "sent as typed. Move it to the prompt."
             )
         self._settings, self._url, self._max_run_usd = settings, settings.url, settings.max_run_usd
-        self._has_answered = False
+        self._reported = ReportedCosts(settings.max_run_usd)
 
     @property
     def price_in_doubt(self) -> bool:
-        """A service that says what it costs shows at its first answer if `max_run_usd` is true."""
-        return bool(self._settings.cost) and not self._has_answered
+        return bool(self._settings.cost) and self._reported.in_doubt
 
     def check_request(self, request: Request) -> None:
         super().check_request(request)
@@ -187,11 +186,10 @@ class ServiceRunner(Runner):
                 reply.cost = ZERO
             if not response.is_success:
                 text = await error_text(response)
-                self._charge(call, _Answered(text))
+                self._charge(call, _Answered(text), worked=False)
                 raise self._refusal(response, text)
             answered = _Answered(await self._text_of(response))
-        self._has_answered = True
-        if not self._charge(call, answered) and self._settings.cost:
+        if not self._charge(call, answered, worked=True) and self._settings.cost:
             call.stderr(
                 f"The answer has no amount at `{self._settings.cost}`, which `cost` names, so the "
                 "run is charged at `max_run_usd`.\n"
@@ -211,12 +209,13 @@ class ServiceRunner(Runner):
             check_event_size(len(text))
         return text
 
-    def _charge(self, call: Call, answered: "_Answered") -> bool:
+    def _charge(self, call: Call, answered: "_Answered", *, worked: bool) -> bool:
         """Takes the cost from the answer, and says whether it gave one."""
         found = answered.at(self._settings.cost) if self._settings.cost else []
         amounts = [amount for amount in map(dollars, found) if amount is not None]
         if is_given := bool(found) and len(amounts) == len(found):
             call.reply.cost = sum(amounts, ZERO)
+        self._reported.note(call.reply.cost, worked=worked)
         return is_given
 
     def _reply_in(self, answered: "_Answered") -> str:

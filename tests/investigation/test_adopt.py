@@ -298,6 +298,23 @@ def test_neither_a_key_nor_a_price_follows_the_baseline_to_another_endpoint(proj
     assert tomllib.loads(base.new_text).keys() == {"runner", "model", "base_url", "case"}
 
 
+def test_an_unlisted_model_is_adopted_only_with_a_price_of_its_own(project, won):
+    won("budget_usd = 1\nprice = { input = 1, output = 2 }", 'model = "big"')
+    base, fix = project.root / "base.toml", project.root / "s.toml"
+    before, ran = base.read_text(), project.run("adopt", "H1", "--yes")
+    assert (ran.code, base.read_text()) == (2, before)
+    assert "output = … }` under [proposed]" in " ".join(ran.err.split())
+    fix.write_text(fix.read_text() + "price = { input = 3, output = 4 }\n")
+    assert project.run("adopt", "H1", "--yes").code == 0
+    assert tomllib.loads(base.read_text())["price"] == {"input": 3, "output": 4}
+
+
+def test_a_free_local_model_needs_no_price_to_be_adopted(project, won):
+    won("price = { input = 0, output = 0 }", 'model = "big"')
+    assert project.run("adopt", "H1", "--yes").code == 0
+    assert "price" not in tomllib.loads((project.root / "base.toml").read_text())
+
+
 def test_a_replacement_in_the_gateway_is_adopted_in_the_program_itself(project):
     proposed = '[proposed.gateway]\nreplace = [{ old = "brief", new = "kind" }]'
     scenario = load_scenario(agent(project, "print(ask('a'))", gateway=proposed, price=""))

@@ -118,7 +118,7 @@ def test_fixes_are_combined_tested_and_adopted_together(project, fixes):
 def test_the_other_fixes_are_carried_onto_the_new_baseline(project, fixes, table):
     rivals = [TWO, MORE, f"{ONE}\n{WARM}", ("h1", WARM), UNO, f'{TWO}\nmodel = "other"']
     fixes(
-        f'{ONE}\nmodel = "big"',
+        f'{ONE}\nmodel = "big"\nprice = {{ input = 3, output = 4 }}',
         *rivals,
         baseline=f'{PRICED}{table}system = ["a.md"]' + '\nmodel = "m"' * bool(table),
     )

@@ -184,6 +184,7 @@ def _with_changes(
 ) -> Proposal:
     """The proposal with all that is to be written, or else with the edits to make by hand."""
     scenario, program = proposal.scenario, edited_program(proposal.scenario)
+    _refuse_the_old_price(proposal)
     is_a_copy = scenario.experiment.system_is_a_copy
     if is_a_copy or program is None or not all(map(is_plain_text, program)):
         return _left_to_a_person(proposal, original, program)
@@ -212,6 +213,19 @@ def _with_changes(
     its_files = [each.file for each in (scenario, original) if each]
     doubts += _doubts([each.path for each in proposal.written], investigation, its_files)
     return replace(proposal, doubts=doubts)
+
+
+def _refuse_the_old_price(proposal: Proposal) -> None:
+    """In the baseline, the old model's price would pass for the new one's, with no warning."""
+    old, new = (set(unpriced(arm.settings)) for arm in proposal.scenario.arms.values())
+    if not (keys := sorted(new - old)):
+        return
+    where = "in its table in the [grid]" if proposal.cell else "under [proposed]"
+    raise proposal.scenario.error(
+        f"the model of {proposal.name} has no listed price, so later runs would be counted at the "
+        f"`price` of the old one. Add `{'.'.join(keys[0])} = {{ input = …, output = … }}` {where}, "
+        "in USD per million tokens, and adopt it again."
+    )
 
 
 def _with_copies(real: list[Rewrite], copies: list[Rewrite]) -> list[Rewrite]:
@@ -299,12 +313,6 @@ def _left_to_a_person(
 def _of_settings(scenario: Scenario) -> Iterator[Doubt]:
     """What a person must know of the settings that are written."""
     old, new = scenario.arms[BASELINE].settings, as_shipped(scenario).settings
-    if set(unpriced(new)) - set(unpriced(old)):
-        yield Doubt(
-            "inherited_price",
-            "The new model has no listed price, so the baseline keeps the `price` of the old one. "
-            "Correct it, or you may be billed more than the cap.",
-        )
     if any(key[0] == "gateway" for key in changed_settings(old, new, scenario.file)):
         yield Doubt(
             "only_in_tests",
@@ -422,8 +430,7 @@ def _as_adopted(proposal: Proposal) -> Scenario:
     # A fingerprint covers neither prices nor the names of secrets.
     got, wanted = scenario.arms[BASELINE].settings, as_shipped(proposal.scenario).settings
     differing = changed_keys(keys_of(got, scenario.file), keys_of(wanted, scenario.file))
-    is_alike = all(key[:-1] in unpriced(wanted) for key in differing)
-    if not is_alike or fingerprint_of_arm(scenario, BASELINE) != proposal.winner:
+    if differing or fingerprint_of_arm(scenario, BASELINE) != proposal.winner:
         raise _refusal(proposal, "the baseline would still not run exactly as the winner did")
     return scenario
 

@@ -11,7 +11,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import one_line, read_text, saved_like
 from workbench.common.text_merge import Clash
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.investigation.adopt.rewrites import Rewrite, unpriced
+from workbench.investigation.adopt.rewrites import Rewrite
 from workbench.investigation.authoring.combining import new_prompt, without_skills
 from workbench.investigation.hypothesis_status import Standing
 from workbench.scenario.loading.layers import read_layers
@@ -67,8 +67,8 @@ def carries(
         depth = len(read_layers(scenario.file))
         plans[name] = plan = Carry(name, standing.hypothesis.identity, scenario.file, depth)
         base = ArmContent.of(winner.arms[BASELINE], scenario.file)
-        won = _once_adopted(winner.arms[PROPOSED], winner, scenario.file)
-        own = _once_adopted(scenario.arms[PROPOSED], winner, scenario.file)
+        won = ArmContent.of(winner.arms[PROPOSED], scenario.file)
+        own = ArmContent.of(scenario.arms[PROPOSED], scenario.file)
         try:
             if standing.live:
                 raise InputError("it is being tested")
@@ -88,13 +88,6 @@ def carries(
         plans[name] = _planned(plans[name], *found[name], winner, rewrites, edited)
         edited |= plans[name].removed
     return list(plans.values())
-
-
-def _once_adopted(arm: Arm, winner: Scenario, file: Path) -> ArmContent:
-    """An arm after the adoption. It keeps the old `price` if its model has no listed one."""
-    old, new = (ArmContent.of(each, file) for each in (winner.arms[BASELINE], arm))
-    kept = set(unpriced(winner.arms[PROPOSED].settings)) & set(unpriced(arm.settings))
-    return replace(new, keys=new.keys | {x: old.keys[x] for x in old.keys if x[:-1] in kept})
 
 
 def _rivals(
@@ -138,10 +131,7 @@ def _planned(
         )
         return not (is_pinned(key) or is_hidden)
 
-    now, won = (
-        ArmContent.of(arm, rival.file),
-        _once_adopted(winner.arms[PROPOSED], winner, rival.file),
-    )
+    now, won = (ArmContent.of(each, rival.file) for each in (arm, winner.arms[PROPOSED]))
     # What it will have if nothing is done: its own keys, and otherwise the new baseline's.
     left = {
         key: (won if follows_the_baseline(key) else now).keys.get(key)

@@ -85,17 +85,20 @@ def changed_prompts(scenario: Scenario, winner: Arm) -> list[Key]:
 
 
 def changed_settings(old: Settings, new: Settings, file: Path) -> list[Key]:
-    """The keys to write. The old model's price goes, unless the new one would then have none."""
-    kept = unpriced(new)
-    return [x for x in keys_to_write(keys_of(old, file), keys_of(new, file)) if x[:-1] not in kept]
+    """The keys to write. A price that was written for the old model goes."""
+    return keys_to_write(keys_of(old, file), keys_of(new, file))
 
 
 def unpriced(settings: Settings) -> list[Key]:
-    """Each `price` that was written for another model, where this one has no listed price."""
+    """Each `price` that was written for another model, where this one has no listed price.
+
+    A price of zero at a local server is none of them, since such a server needs no price.
+    """
     return [
         key
         for key, table in inherited_prices(settings).items()
         if (provider := runner_class(table.runner).provider) and not listed_instead(table, provider)
+        if not (table.is_keyless_and_local and not any(usd for _, usd in table.price or ()))
     ]
 
 

@@ -101,7 +101,8 @@ UNCLEAR = {
         *("Billing, delivery, login", "- billing\n- delivery", "Billing. Wait, it is delivery."),
     ],
     "delivery": ["Shipping or delivery", "I can't sort tickets. Ask the delivery team how to."],
-    "no": ["There is no way to tell."],
+    "no": ["There is no way to tell.", "A no-show"],
+    "spam": ["It is spam-free.", "There is no spam here.", "An anti-spam notice", "spam-login"],
 }
 
 
@@ -125,6 +126,18 @@ def test_a_wrong_answer_is_read_and_fails(expected, reply):
 def test_a_reply_with_no_single_answer_is_not_guessed_at(expected, reply):
     marked = read(reply, expected)
     assert (marked.right, marked.read) == (False, None)
+
+
+def test_a_label_inside_words_copied_from_the_question_is_no_answer():
+    ticket = "Say as in: This is a payment issue.\nCan I split it over three monthly payments?"
+
+    def is_right(reply):
+        return mark(reply, ["payment"], question=ticket, labels=["payment", "login"]).right
+
+    assert not any(
+        map(is_right, ["monthly payments", "Can I split it over three monthly payments?"])
+    )
+    assert all(map(is_right, ["Payments.", "This is a payment issue.", "It is payment-related"]))
 
 
 def test_any_of_a_list_of_answers_passes():

@@ -11,7 +11,8 @@ never decides between two things that were found. These rules do, in order:
 5. Under 3 and 4, a second answer leaves no clear one: another statement, a list, `Actually, …`, or
    working that ends in another number.
 6. Otherwise a letter or label must be the only one named, leaving out what follows `because`. One
-   that is named in a refusal, or in a sentence that was cut short, is no answer.
+   that is named in a refusal, or in a sentence that was cut short, is no answer. Nor is a label
+   inside another word (`self-service`), or inside a phrase that is only copied from the question.
 7. Otherwise a number comes from the last sentence that has one. Among several, it is the only bold
    one, or the result (after `=` or `is`), or else the only one that is not in the question.
 """
@@ -95,6 +96,15 @@ _DECLINES = re.compile(
     r"\bI(?: (?:don't|do not) (?:have|know)| (?:can't|cannot) (?!be\b)"
     r"|(?:'m| am) (?:unable|not able))"
 )
+# What makes a label's word mean something else, as in `no spam`, `pre-payment` and `bug-free`.
+_ALTERS = re.compile(r"(?:\b(?:no|without) |[^\W\d]-)\Z", re.I)
+_ALTERS_AFTER = re.compile(r"-(?:free|less)\b", re.I)
+# A word that describes the next one, unlike those with which a label is introduced.
+_DESCRIBES = re.compile(
+    r"\b(?!(?:an?|the|is|are|it's|as|about|to|for|of|in|under|with|answer|category|label) \Z)"
+    r"(?<!')[\w']+ \Z",
+    re.I,
+)
 
 _SIGN = (
     r"(?:[+*×÷^/]|\\times|\\div|\\cdot| [-−–x] |\b(?:plus|minus|times|(?:divided|multiplied) by)\b)"
@@ -153,7 +163,7 @@ def mark(
             read = _choice_given(text, _letters(text, question), cut)
             right = letter[1].upper() in _values(read)
         elif known := _labels_beside(expected, labels):
-            read = _choice_given(text, list(_labels(text, known)), cut)
+            read = _choice_given(text, _labels_meant(text, known, question), cut)
             right = any(plain_text(str(x)) == plain_text(expected) for x in _values(read))
         else:
             read = _text_given(text)
@@ -336,7 +346,7 @@ def _label_pattern(labels: tuple[str, ...]) -> tuple[re.Pattern[str], list[str]]
 
     def pattern(label: str) -> str:
         if label == "no":  # Not as in "no doubt".
-            return r"no(?! (?!or\b|and\b|because\b)\w)"
+            return r"no(?![ -](?!or\b|and\b|because\b)\w)"
         words = "[ _-]?".join(map(re.escape, re.split("[ _-]", label)))
         has_twin = label.removesuffix("s") in spelt and label.removesuffix("s") + "s" in spelt
         return words if len(label) < 5 or has_twin else words.removesuffix("s") + "s?"
@@ -350,6 +360,21 @@ def _labels(text: str, labels: tuple[str, ...]) -> Iterator[_Mention]:
     for found in pattern.finditer(text):
         label = ordered[(found.lastindex or 1) - 1]
         yield _Mention(*found.span(), frozenset([label]), label)
+
+
+def _labels_meant(text: str, labels: tuple[str, ...], question: str) -> list[_Mention]:
+    """Each label in the reply that is not just a part of some other word or phrase."""
+    found = list(_labels(text, labels))
+    ends, is_copied = {each.end for each in found}, plain_text(text) in plain_text(question)
+
+    def is_meant(label: _Mention) -> bool:
+        if label.start - 1 in ends:  # As in "billing-delivery".
+            return True
+        before = _before(text, label)
+        is_altered = _ALTERS.search(before) or _ALTERS_AFTER.match(text, label.end)
+        return not (is_altered or (is_copied and _DESCRIBES.search(before)))
+
+    return list(filter(is_meant, found))
 
 
 def _letters(text: str, question: str) -> list[_Mention]:

@@ -133,6 +133,35 @@ def test_a_cell_that_always_breaks_is_named(project, server):
     assert "The whole grid: " in project.run("rows", "B1", "--arm", "sound").out
 
 
+@pytest.mark.parametrize(("status", "cases"), [(404, DATASET), (400, NO_BAD)])
+def test_the_other_cells_finish_without_a_broken_one(project, server, status, cases):
+    def right(got):
+        return KINDS[row_in(got.prompt) % 4] if cases == DATASET else "fine"
+
+    server.answer = lambda got: refusal(status) if got.body["model"] == "typo" else right(got)
+    tickets(project, 12)
+    keys = "max_drop = 0.3" + "\nruns = 12" * (cases == NO_BAD)
+    file = grid(project, 'model = ["a", "typo", "b"]', keys, cases)
+    for ran in (project.json("measure", file), project.json("regrade", file)):
+        cells = [(x["name"], x["passes"], x["broken"]) for x in ran.json["grid"]]
+        assert cells == [("a", 12, False), ("b", 12, False), ("typo", 0, True)]
+        assert (ran.code, ran.json["choice"]) == (3, "a")
+        assert ran.json["summary"].startswith("Choice: `a`")
+        assert "`typo` is broken" in ran.json["summary"]
+    assert sum(x.body["model"] == "typo" for x in server.received) < 8
+    server.answer = right
+    ran = project.json("resume")
+    assert (ran.code, [x["passes"] for x in ran.json["grid"]]) == (0, [12] * 3)
+
+
+def test_an_outage_breaks_no_cell(project, server):
+    server.answer = lambda got: refusal(401) if got.number > 8 else KINDS[row_in(got.prompt) % 4]
+    tickets(project, 12)
+    ran = project.json("measure", grid(project, 'model = ["a", "b"]', "concurrency = 1"))
+    assert (ran.json["stop"], [x["broken"] for x in ran.json["grid"]]) == ("errors", [False] * 2)
+    assert ran.json["summary"].startswith("Stopped early, after 4 rows")
+
+
 def test_held_back_and_pasted_rows_are_not_run_and_a_void_grid_ranks_nothing(project, server):
     tickets(project, 12)
     project.write("all.md", " ".join(f"Ticket {n}." for n in range(4)))

@@ -14,6 +14,7 @@ from workbench.common.text import count, explained, one_line
 from workbench.engine import doubts, stop_messages
 from workbench.engine.capacity import runs_at_once
 from workbench.engine.file_watch import FileChanged
+from workbench.engine.grading import GraderError
 from workbench.engine.health import Health, SlowRuns, without_its_quote
 from workbench.engine.resources import Slot
 from workbench.engine.run_steps import AtTheCap
@@ -59,6 +60,9 @@ class Scheduler:
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
         self._arm_that_broke: str | None = None
+        self._errors: dict[str, RunError] = {}  # The latest of each arm.
+        self._held_up: str | None = None  # An arm whose next run was refused for its errors.
+        self._dropped: list[str] = []  # The arms that the strategy went on without.
         self._interrupted = self._its_turn = self._store_deleted = False
         self._publish_at = 0.0
 
@@ -180,16 +184,34 @@ class Scheduler:
                 await self._collect()
             elif waiting:
                 await asyncio.sleep(_TICK_S / 2)
-            elif self._halted or self._void.is_void or not self._health.probe():
+            elif self._halted or self._void.is_void or not self._gets_past_errors():
                 return
+
+    def _gets_past_errors(self) -> bool:
+        """Tries another input or, failing that, goes on without the arm that holds the rest up."""
+        return self._health.probe() or self._drop(self._held_up)
+
+    def _allows(self, slot: Slot) -> bool:
+        if not (is_allowed := self._health.allows(slot)):
+            self._held_up = slot.arm
+        return is_allowed
+
+    def _drop(self, arm: str | None) -> bool:
+        """Asks the strategy to go on without a broken arm. A broken grader is no arm's fault."""
+        if arm not in self._errors or isinstance(self._errors[arm], GraderError):
+            return False
+        if goes_on := self._strategy.goes_on_without(arm):
+            self._dropped.append(arm)
+        return goes_on
 
     def _fill(self) -> bool:
         """Starts what it can. Returns whether a run waits for room, a pause or a rival."""
         self._look_for_a_stop()  # Quick runs would otherwise go on starting until the next tick.
         if self._void.is_void:  # A run in flight may yet show that it is not.
             return False
+        self._held_up = None
         while len(self._tasks) < self._concurrency and not self._halted:
-            if not (slot := self._strategy.next(self._health.allows)):
+            if not (slot := self._strategy.next(self._allows)):
                 return self._strategy.waits
             if slot.origin:
                 self._strategy.started(slot)
@@ -239,11 +261,11 @@ class Scheduler:
                 self._arm_that_broke = slot.arm
             if error and slot.held_back:
                 error = without_its_quote(error)
-            self._fatal = (
-                self._fatal
-                or self._worker.grading.fatal
-                or (error if error and error.fatal else None)
-            )
+            if error:
+                self._errors[slot.arm] = error
+            self._fatal = self._fatal or self._worker.grading.fatal
+            if error and error.fatal and not (self._fatal or self._drop(slot.arm)):
+                self._fatal = error
         self._fatal = self._fatal or self._worker.spender.halt
         self._worker.spender.stopping = self._halted
         if done:
@@ -331,9 +353,12 @@ class Scheduler:
             return "budget", stop_messages.at_the_cap(
                 batch, self._setup, self._no_room, result.runs_left
             )
-        if error := self._fatal or self._health.error_to_show:
+        error, arm = self._fatal or self._health.error_to_show, self._arm_that_broke
+        if self._dropped and not self._fatal:
+            error, arm = self._errors[self._dropped[0]], self._dropped[0]
+        if error:
             secrets = self._setup.resources.secrets
-            return "errors", stop_messages.on_errors(batch, error, secrets, self._arm_that_broke)
+            return "errors", stop_messages.on_errors(batch, error, secrets, arm)
         # Only a regrade gets here: its stored runs are too few for today's graders.
         earlier = self._batch.stop_before_regrade
         if earlier in ("finished", "decided"):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from workbench.engine.resources import Slot
 from workbench.engine.worker import Worker
-from workbench.evidence.design import Stop
+from workbench.evidence.design import ArmName, Stop
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
@@ -39,6 +39,10 @@ class Strategy(Protocol):
         return False
 
     def started(self, slot: Slot) -> None: ...
+
+    def goes_on_without(self, arm: ArmName) -> bool:
+        """Is told that an arm is broken. If the rest are still worth running, it drops that one."""
+        return False
 
     def update(self) -> None:
         """Takes in the runs that have ended since the last call."""

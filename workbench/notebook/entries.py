@@ -173,11 +173,12 @@ class CellFinding(Strict):
     safe: bool = False  # A drop of `max_drop` from every other cell is ruled out.
     falls_in: Text | None = None  # A case in which it is clearly behind, whatever its total.
     cases: dict[str, Passed] = {}  # If there are several.
+    broken: bool = False  # Its errors stopped it, and the other cells went on without it.
 
     @property
     def is_sound(self) -> bool:
-        """Whether most of its runs were graded."""
-        return self.graded > self.dropped
+        """Whether it ran beside the others, and most of its runs were graded."""
+        return self.graded > self.dropped and not self.broken
 
 
 class VersionFinding(Strict):

@@ -39,6 +39,7 @@ class Lane(ABC):
     def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
         self._setup, self._design, self._runs = setup, setup.design, runs
         self.input, self.cases = cases[0].input, cases
+        self._arms = list(setup.design.arms)  # Those that are still run.
         self.judged = [case for case in cases if setup.design.has_verdict(case)]
         self.decisions = {case.name: Decision() for case in cases}
         self.most_runs = max(map(setup.design.most_pairs, cases))  # Per arm.
@@ -74,6 +75,10 @@ class Lane(ABC):
     @abstractmethod
     def late_runs(self) -> int:
         """How many graded runs came after the last that a verdict looked at."""
+
+    def drop(self, arm: ArmName) -> None:
+        """Wants no more runs of this arm, and lets the others go on without it."""
+        self._arms.remove(arm)
 
     @property
     def open_decisions(self) -> list[Decision]:
@@ -133,11 +138,11 @@ class InputLane(Lane):
                 self.decisions[case.name] = self._rules[case.name].decide(observed)
 
     def wanted(self) -> list[Slot]:
-        design, places = self._design, self._started.copy()
+        places = self._started.copy()
         if not self.fixed_size:
             places += self._retried  # The stopping rule is shown these too.
-        behind = min(places[arm] for arm in design.arms)
-        arms = [arm for arm in design.arms if places[arm] == behind]
+        behind = min(places[arm] for arm in self._arms)
+        arms = [arm for arm in self._arms if places[arm] == behind]
         # An input that a `cases_file` repeats is owed a pair for each of its rows.
         most = max([self.most_runs, *self.pairs_owed.values()])
         worn_out = self._started[arms[0]] >= _MOST_TRIES * most
@@ -149,7 +154,7 @@ class InputLane(Lane):
         self._started[slot.arm] += 1
 
     def not_started(self) -> int:
-        return sum(max(self.most_runs - self._started[arm], 0) for arm in self._design.arms)
+        return sum(max(self.most_runs - self._started[arm], 0) for arm in self._arms)
 
     def late_runs(self) -> int:
         late = 0
@@ -181,7 +186,8 @@ class DatasetLane(Lane):
 
     def take_in(self, changed: Sequence[Run]) -> None:
         self._place(changed)
-        self._missing |= {(run.place or 0, run.arm) for run in changed if run.state == "lost"}
+        lost = (run for run in changed if run.state == "lost" and run.arm in self._arms)
+        self._missing |= {(run.place or 0, run.arm) for run in lost}
         for name, rule in self._rules.items():
             for arm, observed in self._observed[name].items():
                 while (run := self._placed.get((len(observed), arm))) and (
@@ -193,7 +199,7 @@ class DatasetLane(Lane):
     def wanted(self) -> list[Slot]:
         reach = self._pairs_wanted
         if not self._missing and self._next_place < reach:
-            self._missing = {(self._next_place, arm) for arm in self._design.arms}
+            self._missing = {(self._next_place, arm) for arm in self._arms}
             self._next_place += 1
         place = min((place for place, _ in self._missing), default=reach)
         if place >= reach:
@@ -205,9 +211,13 @@ class DatasetLane(Lane):
     def started(self, slot: Slot) -> None:
         self._missing.discard((slot.place or 0, slot.arm))
 
+    def drop(self, arm: ArmName) -> None:
+        super().drop(arm)
+        self._missing = {(place, its) for place, its in self._missing if its != arm}
+
     def not_started(self) -> int:
         fresh = max(self.most_runs - self._next_place, 0)
-        return len(self._missing) + fresh * len(self._design.arms)
+        return len(self._missing) + fresh * len(self._arms)
 
     def late_runs(self) -> int:
         seen = max([self._looked_at, self.set_runs, *self.pairs_owed.values()])

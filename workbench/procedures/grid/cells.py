@@ -1,7 +1,7 @@
 """Counts each cell's runs on the rows that all cells have finished, and ranks the cells."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.evidence.design import ArmName, CaseDesign, Design
@@ -19,12 +19,22 @@ Row = tuple[str, int]
 class CellResults:
     cells: list[CellFinding] = field(default_factory=list)  # Best first.
     rows: int = 0  # Those that the standings rest on.
+    in_full: bool = False  # Every cell that is not broken made all its runs.
 
 
-def ranked(design: Design, runs: BatchRuns) -> CellResults:
-    """Every cell's figures and standing. Of cells that did equally well, the cheaper leads."""
-    shared = _SharedRuns(design, runs)
-    cells = {arm: shared.cell(arm) for arm in design.arms}
+def ranked(design: Design, runs: BatchRuns, broken: Collection[ArmName] = ()) -> CellResults:
+    """Every cell's figures and standing. Of cells that did equally well, the cheaper leads.
+
+    The `broken` cells come last, with the runs that they made, and are compared with none.
+    """
+    last = [
+        cell.model_copy(update={"standing": "unclear", "broken": True})
+        for cell in (so_far(design, runs).cells if broken else ())
+        if cell.name in broken
+    ]
+    working = [arm for arm in design.arms if arm not in broken]
+    shared = _SharedRuns(design, runs, working)
+    cells = {arm: shared.cell(arm) for arm in working}
     by_cost = sorted(cells, key=lambda arm: cells[arm].cost_per_run_usd or 0)
     places: Mapping[ArmName, Placing] = standings(
         {arm: shared.counts(arm) for arm in by_cost},
@@ -38,7 +48,7 @@ def ranked(design: Design, runs: BatchRuns) -> CellResults:
         cells[arm].model_copy(update={"standing": x.rank, "safe": x.safe, "falls_in": x.falls_in})
         for arm, x in places.items()
     ]
-    return CellResults(placed, len(shared.unit_of))
+    return CellResults(placed + last, len(shared.unit_of), shared.is_all)
 
 
 def so_far(design: Design, runs: BatchRuns) -> CellResults:
@@ -86,7 +96,7 @@ def _cell(design: Design, arm: ArmName, tallies: Mapping[str, Tally], units: int
 class _SharedRuns:
     """The runs at the places that every cell has finished. A stop may leave one half done."""
 
-    def __init__(self, design: Design, runs: BatchRuns) -> None:
+    def __init__(self, design: Design, runs: BatchRuns, arms: Sequence[ArmName]) -> None:
         self._design = design
         self._runs: dict[tuple[str, ArmName], list[Run]] = {}  # By case and arm.
         self._rows_of: dict[str, list[int]] = {}  # By graded case, the number of each run's row.
@@ -96,14 +106,14 @@ class _SharedRuns:
         units: dict[Row, int] = {}
         unit_of: dict[int, int] = {}
         for case in design.cases:
-            placed = {arm: _finished(runs, case, arm) for arm in design.arms}
+            placed = {arm: _finished(runs, case, arm) for arm in arms}
             places = sorted(set.intersection(*map(set, placed.values())))
             self.is_all &= len(places) >= design.runs_for(case)
             for arm, its in placed.items():
                 self._runs[case.name, arm] = [its[place] for place in places]
             if not _is_ranked_on(case):
                 continue
-            own = [placed[design.arms[0]][at].row or 0 for at in places] if case.rows else places
+            own = [placed[arms[0]][at].row or 0 for at in places] if case.rows else places
             numbers = [rows.setdefault((case.input, row), len(rows)) for row in own]
             self._rows_of[case.name] = numbers
             self.rows_by_case[case.group or case.name].update(numbers)

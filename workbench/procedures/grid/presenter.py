@@ -46,7 +46,7 @@ class GridPresenter(Presenter):
 
     def headline(self) -> Toned:
         if choice := self.result.choice:
-            early = "" if self.batch.ran_to_its_end else ", stopped early"
+            early = ", stopped early" if self.result.stopped_early else ""
             return Toned(f"Choice: {choice.name}{early}", "supported")
         return Toned(self.result.headline(), "unclear")
 

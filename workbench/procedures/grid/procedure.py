@@ -11,7 +11,7 @@ from workbench.common.text import count
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification, specify
-from workbench.evidence.design import BASELINE, CaseDesign
+from workbench.evidence.design import BASELINE, ArmName, CaseDesign
 from workbench.evidence.standings import fewest_to_choose
 from workbench.procedures.arm_table import settings_in_words
 from workbench.procedures.base import Procedure
@@ -25,7 +25,7 @@ from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import DATASET_EFFECT, Arm, Scenario, digest
 from workbench.scenario.rows.given_away import answer_sent
 from workbench.scenario.templates.filling import braced
-from workbench.store import runs, symptoms
+from workbench.store import batches, runs, symptoms
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch, StoredResult
 from workbench.store.database import Store
@@ -166,6 +166,30 @@ class _GridSampler(Sampler):
     def __init__(self, store: Store, batch: int, setup: Setup) -> None:
         super().__init__(store, batch, setup)
         self._reusable = ReusableRuns(store, setup, batch)
+        self._dropped: set[ArmName] = set()
+        # A regrade keeps what was found broken, and `resume` has replaced those errors by now.
+        failing = {run.arm for run in self.runs.runs.values() if run.state == "failed"}
+        for cell in batches.get(store, batch).read("details", GridDetails).cells:
+            if cell.broken and cell.name in failing:
+                self.goes_on_without(cell.name)
+
+    def goes_on_without(self, arm: ArmName) -> bool:
+        is_new = arm not in self._dropped
+        self._dropped.add(arm)
+        others_work = len(self._dropped) < len(self._design.arms)
+        if is_new and others_work:
+            for lane in self._lanes.values():
+                lane.drop(arm)
+        return others_work
+
+    @property
+    def _broken(self) -> set[ArmName]:
+        """The dropped cells. If all broke, as in an outage, only those that never worked."""
+        arms = set(self._design.arms)
+        if self._dropped != arms:
+            return set() if self.ending else self._dropped
+        worked = {run.arm for run in self.runs.runs.values() if run.state == "graded"}
+        return arms - worked if worked else set()
 
     def _or_a_stored_run(self, slot: Slot) -> Slot:
         origin = self._reusable.origin_for(slot)
@@ -182,9 +206,9 @@ class _GridSampler(Sampler):
     def details(self, *, final: bool) -> object:
         if not final:
             return {}
-        found = ranked(self._design, self.runs)
+        found = ranked(self._design, self.runs, self._broken)
         reused, oldest = runs.copies_in(self._store, self.runs.batch)
-        stored = asdict(GridDetails([], found.rows, reused, oldest))
+        stored = asdict(GridDetails([], found.rows, reused, oldest, found.in_full))
         return stored | {"cells": [cell.model_dump() for cell in found.cells]}
 
     def _prompts_never_read(self) -> list[Doubt]:

@@ -49,6 +49,7 @@ def _marks(cell: CellFinding, *, is_choice: bool) -> list[str]:
     marks = {
         "choice": is_choice,
         f"behind in {cell.falls_in}": cell.falls_in,
-        f"{cell.dropped:,} ungraded": cell.dropped,
+        "broken": cell.broken,
+        f"{cell.dropped:,} ungraded": cell.dropped and not cell.broken,
     }
     return [mark for mark, has in marks.items() if has]

@@ -23,6 +23,7 @@ class GridDetails:
     rows: int = 0
     reused: int = 0  # Runs that are copies of earlier batches'.
     oldest: float | None = None  # When the first of those was made.
+    in_full: bool = False  # Every cell that is not broken made all its runs.
 
 
 class GridResult(BatchResult):
@@ -54,6 +55,15 @@ class GridResult(BatchResult):
         return choice_among(self.cells)
 
     @property
+    def stopped_early(self) -> bool:
+        """Whether a cell that works was stopped short."""
+        return not (self.batch.ran_to_its_end or (self._broken_cells and self.details.in_full))
+
+    @property
+    def _broken_cells(self) -> list[str]:
+        return [f"`{cell.name}`" for cell in self.cells if cell.broken]
+
+    @property
     def _was_killed(self) -> bool:
         return self.batch.stop == "interrupted" and not self.batch.ended
 
@@ -79,8 +89,8 @@ class GridResult(BatchResult):
             return "No choice: the grid is void, for the reason that the warning gives."
         if self._was_killed:
             return "No choice: the grid was cut off."
-        stopped = "" if batch.ran_to_its_end else f"Stopped early, after {self.extent}. "
-        return stopped + " ".join(filter(None, [self._decision(), self._broken()]))
+        stopped = f"Stopped early, after {self.extent}. " if self.stopped_early else ""
+        return stopped + " ".join(filter(None, [self._decision(), self._broken(), self._unsound()]))
 
     @property
     def extent(self) -> str:
@@ -124,7 +134,16 @@ class GridResult(BatchResult):
         )
 
     def _broken(self) -> str:
-        if not (broken := [x for x in self.cells if x.dropped and not x.is_sound]):
+        if not (names := self._broken_cells):
+            return ""
+        if len(names) == 1:
+            return f"{names[0]} is broken, and was left out."
+        return (
+            f"{names[0]} and {count(len(names) - 1, 'other cell')} are broken, and were left out."
+        )
+
+    def _unsound(self) -> str:
+        if not (broken := [x for x in self.cells if x.dropped and not (x.is_sound or x.broken)]):
             return ""
         first = broken[0]
         more = f" The same goes for {count(len(broken) - 1, 'other cell')}." * (len(broken) > 1)

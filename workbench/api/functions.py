@@ -72,7 +72,7 @@ class Functions:
             yield
 
     def _prepare(self, scenario: Scenario) -> Callable[[], None]:
-        """In the snapshot: returns what each run's process does."""
+        """Readies the snapshot, and returns what each run's process is to call."""
         arms = [arm.settings for arm in scenario.arms.values()]
         has_folder = any(x.fixture for x in arms) or any(x.artifact for x in scenario.cases)
         for file, function in self._held.items():

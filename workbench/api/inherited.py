@@ -52,7 +52,10 @@ class _Served:
 
 
 class Inherited:
-    """Is made in the snapshot, where it looks through all objects once."""
+    """The clients, keys and random generators that every run inherits from the calling program.
+
+    Finding them takes a look at all objects, so it is done once, in the snapshot.
+    """
 
     def __init__(self, upstreams: Sequence[ProviderKeys], key_names: Sequence[str]) -> None:
         self._variables = dict(os.environ)
@@ -86,7 +89,7 @@ class Inherited:
         self._copies = list(self._copies_in(objects)) if self._names else []
 
     def renew(self) -> None:
-        """In a run's process, once it has its variables."""
+        """Gives them this run's seed, keys and gateway. Call it in the run's own process."""
         # Every run would otherwise draw the same numbers.
         for each in self._generators:
             random.Random.seed(each)

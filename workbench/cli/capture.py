@@ -209,7 +209,7 @@ def _print_list(found: Iterator[Summary], log: Log, paging: Paging) -> None:
 
 
 def _print_json_list(found: Iterator[Summary], log: Log, paging: Paging) -> None:
-    """Prints each as it is read, since there may be millions."""
+    """Prints the calls as JSON, each as it is read, since there may be millions."""
     page, has_more = page_of_lines((json.dumps(each.brief) for each in found), paging)
     start, is_empty = '{"records": [', True
     if has_more is not None:

@@ -35,7 +35,7 @@ class CommandFailure:
 
 @contextmanager
 def reporting_failures(as_json: bool) -> Iterator[None]:
-    """The message always goes to stderr, where a person or a log has it."""
+    """Turns an error in the block into a message on stderr, perhaps JSON, and an exit code."""
     try:
         yield
         return

@@ -66,7 +66,10 @@ def json_page(whole: dict[str, Any], limit: int, paging: Paging | None) -> dict[
 
 
 def _the_rest_in_brief(whole: dict[str, Any], page: dict[str, Any]) -> dict[str, Any]:
-    """The page's lists of objects, with each that it omits added without its lists and objects."""
+    """The page's lists of objects, completed with a brief form of each object that was cut.
+
+    The brief form leaves out the lists and objects inside it.
+    """
     found = {}
     for key, items in whole.items():
         rest = items[len(page[key]) :] if isinstance(items, list) else []

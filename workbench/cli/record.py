@@ -16,7 +16,7 @@ _NO_CALL = (
 
 
 def record(command: Sequence[str], cap: str, output: Path | None, scenario: Path | None) -> int:
-    """Returns the program's exit code."""
+    """Runs and records the program, and returns its exit code."""
     usd = parse_usd(cap)
     ended = Recorder(command, scenario, _tell).record(usd, output)
     for doubt in ended.doubts:

@@ -36,7 +36,7 @@ class Spend:
         return self.notional > 0 and self.notional >= self.cost
 
     def or_larger(self, other: "Spend") -> "Spend":
-        """Of two records of one batch, the one that knows of more."""
+        """Of two records of one batch's spend, the one with the higher cost, and the most runs."""
         larger = other if other.cost > self.cost + self.reserved else self
         return replace(larger, runs=max(self.runs, other.runs))
 

@@ -28,9 +28,10 @@ class BadNetworkSettings(httpx.TransportError):
 def new_client(
     kind: type[Client], *, tls: bool = True, also_trusted: str | None = None, **options: Any
 ) -> Client:
-    """Without `tls` it is for plain HTTP, and loads no certificates. Raises BadNetworkSettings.
+    """Makes an httpx client that obeys this machine's settings. Raises BadNetworkSettings.
 
-    `also_trusted` is a file of further certificates.
+    Without `tls` it is for plain HTTP, and loads no certificates. `also_trusted` is a file of
+    further certificates.
     """
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     verify = _trusted(file or None, folder or None, also_trusted) if tls else _trusts_nobody()

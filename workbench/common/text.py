@@ -179,7 +179,10 @@ def one_line(text: str, width: int = 200) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """The text, or its start and an ellipsis, by which a secret that was cut is still masked."""
+    """The text, cut to this length with an ellipsis.
+
+    The ellipsis also lets `Secrets` mask a secret that was cut short.
+    """
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

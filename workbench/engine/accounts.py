@@ -22,7 +22,7 @@ from workbench.store.database import Store
 
 @dataclass(frozen=True)
 class Trace:
-    """What tells that a batch was of some scenario, after that has been renamed."""
+    """What shows which scenario a batch belongs to, even after the scenario is renamed."""
 
     account: str
     file: str | None  # None if only a finding knows the batch, and its scenario has an `id`.
@@ -32,7 +32,10 @@ class Trace:
 
     @classmethod
     def of_batch(cls, batch: Batch, folder: str = "") -> Self:
-        """`folder` leads from the investigation to the batch's store, and ends in a slash."""
+        """The trace of a stored batch.
+
+        `folder` leads from the investigation to the batch's store, and ends in a slash.
+        """
         account = folder + batch.account if batch.account == batch.file else batch.account
         files = {folder + name: digest for name, digest in batch.files.items()}
         return cls(account, folder + batch.file, files, batch.fingerprint)
@@ -89,9 +92,9 @@ def recorded(book: Notebook) -> dict[str, Spend]:
 
 
 def left_below(scenario: Scenario) -> Iterable[tuple[Store, str]]:
-    """Each store that was made in a folder of the investigation before that had its notebook.
+    """Each store in a subfolder, made before the investigation had a notebook, with its path.
 
-    It is given with the path to its folder. Only the scenario's own folders are looked in.
+    Only the folders that lead to the scenario's file are looked in.
     """
     for folder in scenario.file.parents:
         if scenario.root in folder.parents and Store.exists(folder):
@@ -145,7 +148,7 @@ class Spending:
 
 
 def _batches_near(store: Store, today: Trace) -> list[Batch]:
-    """Those that could be the scenario's. Whole batches are too slow to read by the hundred."""
+    """The batches that could be the scenario's. Reading every batch would be too slow."""
     root = store.folder.parent
     files = (file for (file,) in store.rows("SELECT DISTINCT file FROM batch"))
     near = [file for file in files if file == today.file or not (root / file).exists()]

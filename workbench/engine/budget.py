@@ -164,7 +164,10 @@ class Caps:
         self._experiment = self._experiment.model_copy(update=lowest)
 
     def _take_in(self, book: Notebook) -> None:
-        """Money stays spent when its finding vanishes, as it does on another branch."""
+        """Updates the caps and the spend from the notebook as it is now.
+
+        Money stays spent even if its finding vanishes, as when another branch is checked out.
+        """
         lowest = _lowest([book.budget_usd, self._notebook.budget_usd])
         self._notebook = book = book.model_copy(update={"budget_usd": lowest})
         ledger.catch_up(self._store, recorded(book))

@@ -40,7 +40,10 @@ def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Arm]]:
 
 
 def _first_case(whole: Scenario, grader: Grader, arm: Arm) -> Case | None:
-    """The first that gives the grader its values. `--case` must not change what examples mean."""
+    """The first shown case that gives the grader all its values, for its examples to be tried on.
+
+    It looks in the whole scenario, so that `--case` does not change what an example means.
+    """
     for case in whole.cases:
         uses_it = any(spec is grader.spec for spec in case.graders)
         held_back = case.row and case.row.held_back  # The judge's reason may quote its text.

@@ -123,7 +123,7 @@ def _read_by(arm: Settings) -> list[Path]:
 
 
 def _scripts_of(tables: Iterable[Settings | Tool]) -> list[Path]:
-    """Any runner with a `command` gives it its `folder` as $WORKBENCH_SCENARIO_DIR."""
+    """The scripts that these tables' commands name."""
     values = [dict(table) for table in tables]
     commands = [(x["command"], x["folder"]) for x in values if x.get("command") and "folder" in x]
     return [script for each in dict.fromkeys(commands) for script in scripts_named(*each)]
@@ -179,7 +179,10 @@ class FileWatch:
         return self.changed.path if self.changed else self._last_rewritten
 
     def look(self) -> int:
-        """Returns `rewrites`. Raises FileChanged if a file differs, or ever did at a look."""
+        """Checks the files, and returns how often they have been rewritten.
+
+        Raises FileChanged if a file differs now, or did at an earlier look.
+        """
         if self._paths and not self.changed and (path := self._first_difference()):
             self.changed = FileChanged(path, self._by_graders)
         if self.changed:
@@ -242,7 +245,7 @@ class FileWatch:
         return content_digest(file) == self._expected.get(file)
 
     def _is_there(self, folder: Path) -> bool:
-        """Also notes a folder that was moved away and back, which its files do not show."""
+        """Whether the folder exists. It notes one that was moved away and back as rewritten."""
         try:
             stat = folder.stat()
         except FileNotFoundError:
@@ -259,6 +262,6 @@ class FileWatch:
         self._last_rewritten = path
 
     def _is_ours(self, file: Path) -> bool:
-        """A listed folder may hold the investigation, whose store and notebook we write."""
+        """Whether Workbench itself writes the file. A watched folder may hold the investigation."""
         is_ours = NOTEBOOK in file.name or file.name == ATTRIBUTES
         return STORE in file.parts or (is_ours and file.parent == self._root)

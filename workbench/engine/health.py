@@ -114,12 +114,12 @@ class Health:
                 self._proven.add(key)
 
     def abandoned(self, slot: Slot) -> None:
-        """For a run that ended with no outcome, and so shows nothing about its arm."""
+        """Forgets a run that ended with no outcome, since it shows nothing about its arm."""
         self._in_flight.subtract(_keys(slot))
         self._probe = None
 
     def _note(self, slot: Slot, error: RunError) -> None:
-        """Keeps the error. One on a held-back row may quote it, so any other says more."""
+        """Keeps the error to show, unless its row is held back: it might quote that row."""
         self.last_error = error
         if not slot.held_back:
             self.error_to_show = error
@@ -133,14 +133,21 @@ class Health:
         return self._errors[key] >= (_PROVEN if key in self._proven else _UNPROVEN)
 
     def _holds_dataset(self, key: Key) -> bool:
-        """A dataset's rows come in random order, so each further one is a probe of its own."""
+        """Whether a dataset's next run must wait or not start, because of its errors.
+
+        Its rows come in random order, so each further row tests whether the errors depend on the
+        input.
+        """
         free = self.last_error is not None and self.last_error.about_input
         doubtful = self._errors[key] > 0 and key not in self._proven
         too_many = self._errors[key] >= (_FREE_PROBES if free else _PROVEN)
         return too_many or (doubtful and self._in_flight[key] > 0)
 
     def _holds(self, key: Key) -> bool:
-        """Once an unproven arm or input has had an error, its runs go one at a time."""
+        """Whether the next run of this arm or input must wait or not start, because of its errors.
+
+        After an error, its runs go one at a time until it has shown that it works.
+        """
         doubtful = self._errors[key] > 0 and key not in self._proven
         return self._is_broken(key) or (doubtful and self._in_flight[key] > 0)
 

@@ -33,7 +33,10 @@ class _Hidden(NamedTuple):
 def doubts_on_replays(
     store: Store, setup: Setup, batch: int, result: StoredResult
 ) -> Iterator[Doubt]:
-    """A gain or a harm that was found stands. Finding neither says nothing of a hidden change."""
+    """A doubt for each case whose replay kept the change from being tested.
+
+    A case that is `better` or `worse` gets none, since some of the change did reach it.
+    """
     scenario, design = setup.scenario, setup.design
     if not (arms := design.contrast):
         return
@@ -81,7 +84,10 @@ def _in_requests(before: Sequence[Unheard], after: Sequence[Unheard]) -> Iterato
 def _in_tools(
     scenario: Scenario, replay: Replay, before: Sequence[Unheard], after: Sequence[Unheard]
 ) -> Iterator[_Hidden]:
-    """A change to a tool that is wrong only now and then may not show in a few runs."""
+    """Each replayed tool result that could hide a change to the program's tools.
+
+    Even equal results could: a tool that is wrong only now and then may not show it in a few runs.
+    """
     arms = [dict(arm.settings) for arm in scenario.arms.values()]
     same_code = all(arms[0].get(key) == arms[-1].get(key) for key in _OF_ITS_CODE)
     if not any(map(own_program, arms)) or (same_code and not scenario.copies):
@@ -111,7 +117,10 @@ def _by_place(runs: Iterable[Sequence[tuple[int, str, str]]]) -> _Places:
 
 
 def _changed(before: _Places, after: _Places) -> list[tuple[int, str]]:
-    """Where one arm always had one thing, and the other never. Chance explains the rest."""
+    """The places where one arm always had one value, and the other never had it.
+
+    Any other difference could be chance.
+    """
     return [
         place
         for place in sorted(before.keys() & after.keys())

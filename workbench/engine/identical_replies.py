@@ -20,7 +20,10 @@ _FEWEST_REPLIES = 3
 def doubts_on_verdicts(
     store: Store, setup: Setup, batch: int, result: StoredResult
 ) -> Iterator[Doubt]:
-    """A doubt for each such case. It voids if no reply ever varied, though some were long."""
+    """A doubt for each case whose verdict rests on repeats that all got the same reply.
+
+    It voids the verdict if no reply ever varied though some were long, which points to a cache.
+    """
     design = setup.design
     decided = [
         case

@@ -10,7 +10,7 @@ from workbench.store.database import Store
 
 
 def before(setup: Setup) -> Iterator[Doubt]:
-    """A [[tool]] that the arms answer differently, where the recording answers for both."""
+    """A doubt for each case that replays the result of a [[tool]] in which the arms differ."""
     scenario = setup.scenario
     if not setup.design.contrast:
         return
@@ -52,7 +52,10 @@ def in_runs(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
 
 
 def unmatched_replays(store: Store, batch: int, *, voids: bool = False) -> Doubt | None:
-    """It also voids the test if an arm has no other runs."""
+    """A doubt if some replays did not match their recording.
+
+    It voids the test if an arm has no other runs.
+    """
     if not (reasons := replays.unmatched(store, batch)):
         return None
     ((commonest, _),) = reasons.most_common(1)

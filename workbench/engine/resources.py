@@ -87,7 +87,10 @@ class RowSlots:
 
 
 class Resources:
-    """Making them refuses settings that cannot work, and spends and starts nothing."""
+    """A batch's runners, graders and slots.
+
+    Making them refuses settings that cannot work, and spends and starts nothing.
+    """
 
     def __init__(self, specification: Specification) -> None:
         self._specification = specification
@@ -244,7 +247,10 @@ class Resources:
         }
 
     def _row_slots(self, arm: ArmName, input_: str, inputs: list[list[Case]]) -> RowSlots:
-        """`inputs` has the rows of each case that shares these runs."""
+        """One arm's slots for an input.
+
+        `inputs` has the rows of each case that shares these runs.
+        """
         scenario, rows = self._scenario, inputs[0]
 
         def make(row: int) -> Slot:
@@ -284,7 +290,7 @@ class ExtraRunners:
         self._changing = asyncio.Lock()
 
     async def take(self, runner: Runner) -> None:
-        """Raises RunError. Call `give_back` afterwards even so."""
+        """Opens the runner if need be. Raises RunError. Call `give_back` afterwards even so."""
         if runner in self._always_open:
             return
         self._users[runner] += 1

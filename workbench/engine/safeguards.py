@@ -50,7 +50,10 @@ def _joins_guards(scenario: Scenario, design: Design, case: CaseDesign) -> bool:
 
 
 def _with_totals(case: CaseDesign, sharing: int, runs: int | None) -> CaseDesign:
-    """The rows of a `cases_file` share the pairs among them, and need no warming up each."""
+    """Gives a case on cost or time the pairs that it needs before its totals can be compared.
+
+    The rows of a `cases_file` share those pairs among them, and need no warming up each.
+    """
     if case.metric not in ("cost", "seconds"):
         return case
     least = math.ceil(PAIRS_FOR_TOTALS / sharing)
@@ -60,7 +63,11 @@ def _with_totals(case: CaseDesign, sharing: int, runs: int | None) -> CaseDesign
 
 
 def _guarded_by_graders(scenario: Scenario, case: CaseDesign, as_written: Case) -> CaseDesign:
-    """A saving is worth nothing if the replies stop passing. A score is the graders' own."""
+    """Makes a case with a metric also rule out a drop in passes.
+
+    A saving is worth nothing if the replies stop passing. A score needs no such guard, since the
+    graders give it.
+    """
     if not as_written.graders or case.metric == "score":
         return case
     # The `max_drop` of a regression case is about its metric.

@@ -69,7 +69,10 @@ class PairedRows(TwoArms):
         ]
 
     def _gain_on_units(self, design: Design, case: CaseDesign) -> GainOnUnits | None:
-        """None where pairs count and not rows: a regression suite is its own population."""
+        """The test for a gain that counts each row once, or None where every pair counts.
+
+        A regression case needs none, since it speaks only for its own rows.
+        """
         if not case.units or case.kind == "regression":
             return None
         scale, alpha = scale_of(case.metric), design.alpha_for(case.kind)
@@ -89,7 +92,10 @@ class PairedRows(TwoArms):
                 self._rates.up.answer = "gain"
 
     def _end(self) -> tuple[Verdict, Reason | None] | None:
-        """A drop must be ruled out under every weighting. For `worse`, copies count in full."""
+        """The verdict and its reason, or None if the case must go on.
+
+        A drop must be ruled out under every weighting. For `worse`, copies count in full.
+        """
         ending = super()._end()
         if not self._reweighed or (ending and ending[0] in ("worse", "better")):
             return ending
@@ -186,7 +192,7 @@ class PairedRows(TwoArms):
 
     @property
     def _speaks_for(self) -> SpeaksFor:
-        """Only the test for a gain counts a cluster once."""
+        """Which inputs the verdict holds for. Only the test for a gain counts a cluster once."""
         only_these = self._counted_copies and self._rates.up.answer != "gain"
         return "these_rows" if only_these else self._case.speaks_for
 
@@ -227,7 +233,7 @@ class LowerBound:
         self._bettor, self._fed = self._new_bettor(), 0
 
     def of(self, gains: Sequence[float]) -> float:
-        """A later call must start with the same gains."""
+        """The bound after these gains. A later call must start with the same gains."""
         while self._fed < len(gains) and self._step < self._last_step:
             self._bettor.add(gains[self._fed] - self._step * self._scale.step)
             self._fed += 1

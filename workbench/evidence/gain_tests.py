@@ -43,7 +43,7 @@ class GainTest(ABC):
         self._not_halved: Bettor | None = None
 
     def rule_out_halving(self, beta: float) -> None:
-        """Has "no_gain" wait for a bet that the second series fails over half as often.
+        """Makes "no_gain" also rule out that the second series fails only half as often.
 
         Near a pass rate of 100% a gain of the margin is impossible, so ruling it out says nothing.
         """

@@ -32,7 +32,10 @@ def bettor_for_claim(design: Design, case: CaseDesign, scale: Scale) -> Bettor |
 
 
 def beta_for_mean_drop(design: Design, cases: Collection[CaseDesign]) -> float:
-    """The bet on the guards' mean starts afresh, so retest k gets 1/(k(k+1)) of their share."""
+    """The chance allowed of ruling out a real drop in the regression cases' mean.
+
+    That bet starts afresh at each retest, so retest k gets only 1/(k(k+1)) of their share.
+    """
     retest = max((case.try_number for case in cases), default=1) - 1
     share = _SHARE_OF_ALPHA / (retest * (retest + 1)) if retest else 1
     strictest = min(cases, key=lambda case: case.share, default=None)

@@ -59,7 +59,7 @@ class Advantage:
 
     @property
     def errors(self) -> float:
-        """In standard errors."""
+        """The size of the lead, in standard errors."""
         return (self.won - self.lost) / math.sqrt(self.won + self.lost or 1)
 
     @property

@@ -177,7 +177,10 @@ def first_places(order: RowOrder, units: Sequence[Sequence[int]]) -> Sequence[in
 
 
 def fewest_units(alpha: float) -> int:
-    """With fewer, the chance that every one gets better by luck is above `alpha`."""
+    """The fewest units that can show a gain.
+
+    With fewer, the chance that every one gets better by luck is above `alpha`.
+    """
     return math.ceil(-math.log2(alpha))
 
 

@@ -5,6 +5,6 @@ from workbench.scenario.graders import GraderSpec
 
 
 def make_grader(spec: GraderSpec) -> Grader:
-    """Raises SetupError for settings that cannot work."""
+    """Builds the grader for these settings. Raises SetupError if they cannot work."""
     grader: Grader = spec.grader_class()(spec)
     return grader

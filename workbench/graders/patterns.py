@@ -34,7 +34,7 @@ with open(sys.argv[1], "wb") as file:
 
 
 class PatternRunner:
-    """Each grader has its own, so that its slow patterns queue behind no other grader's."""
+    """Runs one grader's patterns, so that slow ones hold up no other grader's."""
 
     def __init__(self) -> None:
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)

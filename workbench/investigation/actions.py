@@ -96,7 +96,10 @@ def add_claim(claim: str, file: Path) -> Hypothesis:
 
 
 def _refuse_a_name_that_moved(scenario: Scenario) -> None:
-    """A new file under a renamed scenario's old name would take its spending, and reset its cap."""
+    """Refuses a new file under a renamed scenario's old name.
+
+    It would take that scenario's spending, and so reset its cap.
+    """
     book, file = notebook.read(scenario.root), name_within(scenario.root, scenario.file)
     if any(Path(each.scenario) == Path(file) for each in book.hypothesis):
         return

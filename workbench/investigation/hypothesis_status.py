@@ -292,7 +292,11 @@ def _is_taken_up(aside: SetAside, attempts: list[Finding]) -> bool:
 
 
 def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str:
-    """Puts what was measured in full in place of the word that the size is not known."""
+    """The summary with the sizes that a later measurement found.
+
+    The notebook stores a summary only as text, so the sentences that the measurement answers are
+    cut from it.
+    """
     if all(case.name in sizes for case in tested.unsized):
         summary = summary.replace(f" {SIZE_UNKNOWN}", "")
     for doubt in answered(tested, sizes):
@@ -304,7 +308,7 @@ def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str
 
 
 def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    """Those that were edited or added. One that is only used no longer has not changed."""
+    """The files that were edited or added or, if there are none, those that are no longer used."""
     differing = sorted(name for name in before | now if before.get(name) != now.get(name))
     return [name for name in differing if name in now] or differing
 
@@ -329,7 +333,7 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
 
 
 def _decided(attempts: list[Finding]) -> list[Finding]:
-    """Those that settled it. A defect that has shown exists, even if other batches missed it."""
+    """The attempts that settled it. A defect that has shown exists, even if others missed it."""
     decided = [(each, shown) for each in attempts if (shown := conclusion_of(each)).is_settled]
     has_shown = any(shown.reproduced for _, shown in decided)
     decided = [(each, shown) for each, shown in decided if not (has_shown and shown.defect_under)]

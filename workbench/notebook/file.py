@@ -141,7 +141,10 @@ def _tied(entry: Entry, book: Notebook) -> Entry:
 
 
 def _refuse_if_full(size: int, entry: Entry, path: Path) -> None:
-    """Labels are the bulk of a large notebook, so they stop early and leave room for findings."""
+    """Refuses an entry that would make the notebook too large.
+
+    Labels are the bulk of a large one, so they are refused sooner and leave room for findings.
+    """
     if size > (limits.FILE_BYTES if isinstance(entry, Label) else _MOST_WRITTEN):
         raise InputError(
             f"{shown(path)} is full, so nothing was added. Make room by deleting [[label]] "
@@ -209,7 +212,10 @@ def _locked(root: Path) -> Iterator[None]:
 def add_hypothesis(
     claim: str, scenario: Scenario, copied_from: Scenario | None = None
 ) -> Hypothesis:
-    """`copied_from` has the real prompts, if those of `scenario` are copies."""
+    """Adds a hypothesis under the next free id.
+
+    `copied_from` has the real prompts, if those of `scenario` are copies.
+    """
     source = name_within(scenario.root, copied_from.file) if copied_from else None
     claim, file = typed_text(claim, "claim"), name_within(scenario.root, scenario.file)
     return notebook.append(

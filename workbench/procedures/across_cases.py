@@ -296,7 +296,7 @@ class HeldTogether:
         return replace(decision, drop_ruled_out=self._margin)
 
     def _after_a_fall(self, decision: Decision) -> Decision:
-        """A broad drop is a case's own only if no other case entered that test."""
+        """A case's decision once a broad drop is found: `worse` only if it is the only guard."""
         if self._is_only_guard:
             return replace(decision, verdict="worse")
         return replace(decision, verdict="unclear", reason="fell_together")

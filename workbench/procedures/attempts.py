@@ -29,7 +29,7 @@ _RULED_OUT: tuple[Verdict, ...] = ("no_gain", "worse")
 
 @dataclass(frozen=True)
 class _Attempt:
-    """One batch's part in one question."""
+    """What one earlier batch showed about a question: the same arms on the same input."""
 
     showed_claim: bool
     ruled_it_out: bool
@@ -180,7 +180,7 @@ class Attempts:
         return any(next_stored(self._store, 0, arm, each, of_any_age=True) for each in digests)
 
     def _tried_on(self, setup: Setup, case: CaseDesign, *, is_group: bool = False) -> list[_Try]:
-        """The earlier tries whose contest is one of the baseline's requests in this case."""
+        """The earlier tries to beat this baseline on this case."""
         requests = _baseline_requests(setup, case, is_group=is_group)
         tried = {uid: x for each in requests for uid, x in self._by_contest.get(each, {}).items()}
         return list(tried.values())
@@ -225,7 +225,10 @@ def _carried(case: CaseDesign, unshown: list[_Attempt] | None) -> float | None:
 
 
 def _baseline_requests(setup: Setup, case: CaseDesign, *, is_group: bool) -> list[str]:
-    """The digest for each row. A try is filed under one, so that the file can grow or be sorted."""
+    """The digest of the baseline's request on each of the case's rows.
+
+    A try is filed under one of them, and so is still found after the file grows or is sorted.
+    """
     design, slots = setup.design, setup.resources.row_slots
     members = [each for each in design.cases if each.group == case.name] if is_group else [case]
     claim = _NO_WORSE if design.claims_no_worse else ""

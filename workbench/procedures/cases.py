@@ -113,12 +113,18 @@ class CaseResult:
 
     @property
     def means_known(self) -> bool:
-        """The same for its metric's means. Cost and time run on past their bets, for the totals."""
+        """Whether its metric's means may be shown.
+
+        Those of cost and time always may, since such a case runs on to compare its totals.
+        """
         return self.size_known or self.design.metric in ("cost", "seconds")
 
     @property
     def is_biased(self) -> bool:
-        """Whether its rows are what pasting left over. People paste the baseline's failures."""
+        """Whether some rows were left out for being pasted into a prompt, which skews the rest.
+
+        People paste the rows that the baseline fails.
+        """
         return bool(self.pasted) and not self.only_held_back
 
     @property

@@ -155,7 +155,10 @@ class Repository:
 
 
 def _pathspecs(patterns: Sequence[str]) -> Iterator[str]:
-    """Git reads `*` and `**` in two ways. A file counts if it matches in either."""
+    """The patterns as git's pathspecs.
+
+    Git reads `*` and `**` in two ways. A file counts if it matches in either.
+    """
     for pattern in patterns:
         if pattern.startswith("!"):
             yield f":(exclude){pattern[1:]}"

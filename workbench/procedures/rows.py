@@ -211,7 +211,7 @@ def with_counted_checks(result: BatchResult, case: CaseResult) -> CaseResult:
 def _rows(
     result: BatchResult, case: CaseResult, texts: Mapping[tuple[str, int], InputRow] | None
 ) -> RowResults:
-    """Without `texts`, every row is as one that is held back."""
+    """Each row that has been run, with its runs. Without `texts`, no row has its text."""
     arms, metric, stored = result.batch.design.arms, case.design.metric, texts or {}
     members = result.conclusion.rows_of(case) if case.is_total else [case]
     found: dict[tuple[str, int], RowResult] = {}

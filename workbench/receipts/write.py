@@ -30,7 +30,10 @@ _NAME_BYTES = 180
 
 
 class Receipts:
-    """Hashes the prompts when it is made, so that a file edited during the runs gets no credit."""
+    """Writes a batch's receipts.
+
+    It hashes the prompts when it is made, so that a file edited during the runs gets no credit.
+    """
 
     def __init__(self, scenario: Scenario, whole: Scenario, title: str | None = None) -> None:
         """`scenario` is the part of `whole` that is run. A `title` asks for promptdiff's format."""

@@ -47,7 +47,7 @@ class StandingLines:
 def standing_lines(
     standing: Standing, worded: Callable[[Advice | Doubt], str] = str
 ) -> StandingLines:
-    """`worded` writes out what has a next step, by default with a command."""
+    """All that is said of a hypothesis. `worded` writes out advice, by default with a command."""
     problems = []
     if standing.current.error:
         problems.append(standing.current.error)

@@ -57,7 +57,7 @@ def pricing_for(settings: ModelKeys, provider: Provider) -> Pricing:
 
 
 def _how_to_price(model: str, provider: Provider) -> str:
-    """A figure here gets pasted, so it is the model's own or none."""
+    """Advice on adding a `price`. People paste its figures, so it gives only the model's own."""
     if not (pricing := listed(model, provider)):
         return "Add `price = { input = …, output = … }`, in USD per million tokens."
     # Some models are dearer in a long prompt.

@@ -9,7 +9,7 @@ from workbench.scenario.settings import StoredSettings
 
 
 class StoredRunner(Runner):
-    """The loader finds each row's reply, and puts it in the request."""
+    """Gives back the reply that the loader found for the row, and put in the request."""
 
     settings_model = StoredSettings
     # Only judges see these.
@@ -18,7 +18,7 @@ class StoredRunner(Runner):
     counts_tokens = has_steps = False
 
     def __init__(self, settings: StoredSettings) -> None:
-        """The loader has checked them."""
+        """Does nothing, since the loader has checked the settings."""
 
     def worst_case(self, request: Request) -> Decimal:
         return ZERO

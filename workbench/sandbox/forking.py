@@ -50,7 +50,11 @@ def request_for(argv: Sequence[str], cwd: Path, stdin: Path, own: Mapping[str, s
 
 
 def _can_fork(env: Mapping[str, str]) -> bool:
-    """Not on macOS, where it is unsafe, nor if Python is to import from the folder it starts in."""
+    """Whether a fork can stand in for a fresh Python.
+
+    It cannot on macOS, where forking is unsafe, nor if Python is to import from the folder that it
+    starts in.
+    """
     folders = env["PYTHONPATH"].split(os.pathsep) if env.get("PYTHONPATH") else []
     return sys.platform == "linux" and all(Path(each).is_absolute() for each in folders)
 

@@ -50,9 +50,10 @@ def snapshot_for(file: Path | None) -> ProcessCopy | None:
 
 @contextmanager
 def snapshot(files: Sequence[Path], prepare: Callable[[], Callable[[], None]]) -> Iterator[None]:
-    """Forks this process as it is now, to run what these files stand for.
+    """Forks this process as it is now, so that runs can call the functions that it holds.
 
-    The fork calls `prepare` once, and what that returns in each of its own forks.
+    `files` stand for those functions in the scenario. The fork calls `prepare` once, and each run,
+    in a fork of its own, calls what that returns.
     """
     requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     has_threads = threading.active_count() > 1

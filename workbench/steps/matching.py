@@ -49,7 +49,10 @@ class Likeness(NamedTuple):
     same_details: frozenset[tuple[object, ...]]
 
     def beats(self, other: "Likeness") -> bool:
-        """A timestamp may agree by chance, so details win only by including all of the other's."""
+        """Whether this is the closer match.
+
+        A timestamp may agree by chance, so details win only by including all of the other's.
+        """
         if self[:-1] != other[:-1]:
             return self[:-1] > other[:-1]
         return self.same_details > other.same_details
@@ -149,7 +152,7 @@ def _words_in(text: str) -> set[str]:
 
 
 def closest(wordings: Sequence[Gist], recorded: Mapping[int, Gist]) -> dict[int, Likeness]:
-    """The steps, by number, than which no other is more like any wording of a call."""
+    """The recorded steps, by number, that are most like any wording of a call."""
     found = [
         (number, likeness)
         for number, gist in recorded.items()

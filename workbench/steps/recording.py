@@ -73,7 +73,7 @@ def recording_text(steps: Sequence[Step]) -> str:
 
 
 def read_recording(text: str, file: Path) -> tuple[Step, ...]:
-    """Raises InputError."""
+    """Reads the steps in a recording's file. Raises InputError."""
     try:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:

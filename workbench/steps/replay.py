@@ -25,7 +25,10 @@ class Replay:
 
     @cached_property
     def answered(self) -> list[Step]:
-        """A step that broke is left out: the program got nothing from it, and asked again."""
+        """The recorded steps that a run is answered from.
+
+        A step that broke is left out: the program got nothing from it, and asked again.
+        """
         return [step for step in self.steps if step.number < self.live_from and step.is_whole]
 
     @cached_property

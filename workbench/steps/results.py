@@ -50,7 +50,10 @@ def returned_in(steps: Sequence[Step]) -> list[Returned]:
 def _call_behind(
     result: ToolResult, calls: Sequence[tuple[int, ToolCall]]
 ) -> tuple[int, ToolCall] | None:
-    """A program may give a call an id of its own, or fill in its arguments."""
+    """The step and the tool call that a result answers, by its id or else by its arguments.
+
+    Either may fail, since a program may give a call an id of its own, or fill in its arguments.
+    """
 
     def fit(made: tuple[int, ToolCall]) -> tuple[bool, bool]:
         return made[1].id == result.call.id, made[1].line == result.call.line

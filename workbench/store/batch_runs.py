@@ -159,7 +159,7 @@ class Tally:
 
     @property
     def mean_tokens(self) -> tuple[float, float] | None:
-        """In and out."""
+        """The mean tokens that a run sent, and those that it got back."""
         if not self.tokens:
             return None
         sent, written = (sum(map(itemgetter(at), self.tokens)) / len(self.tokens) for at in (0, 1))

@@ -270,7 +270,7 @@ def named(store: Store, name: str) -> Batch:
 
 
 def select(store: Store, where: str = "1", *values: object) -> list[Batch]:
-    """Oldest first."""
+    """The batches that meet this SQL condition, oldest first."""
     return spenders(store, f"id > 0 AND ({where})", *values)
 
 

@@ -111,7 +111,7 @@ class Store:
             yield from iter(self._db.execute(sql, values).fetchone, None)
 
     def execute(self, sql: str, *values: object) -> int:
-        """Returns the id of the row that was inserted, if any."""
+        """Runs a statement, and returns the id of the row that it inserted, if any."""
         return self._when_free(sql, values).lastrowid or 0
 
     def _when_free(self, sql: str, values: tuple[object, ...]) -> sqlite3.Cursor:

@@ -113,7 +113,10 @@ def settle(
     at_least: Decimal | None = None,
     notional: bool | None = None,
 ) -> None:
-    """A cost of None is an unknown bill, charged at the reservation or the part that is known."""
+    """Replaces a call's reservation with its bill.
+
+    A cost of None is an unknown bill, charged at the reservation or the part that is known.
+    """
     store.execute(
         "UPDATE call SET cost = coalesce(?1, max(reserved, ?2)), confirmed = ?1 IS NOT NULL, "
         "notional = coalesce(?4, notional) WHERE id = ?3 AND cost IS NULL",
@@ -171,7 +174,7 @@ class LedgerCall:
 
 
 def calls(store: Store, account: str | None = None) -> Iterator[LedgerCall]:
-    """Oldest first."""
+    """The calls in the ledger, oldest first."""
     for batch, run, purpose, at, reserved, cost, confirmed, notional in store.each(
         "SELECT batch, run, purpose, at, reserved, cost, confirmed, notional FROM call "
         "WHERE batch IN (SELECT id FROM batch WHERE account = coalesce(?, account)) ORDER BY id",

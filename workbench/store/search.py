@@ -133,7 +133,7 @@ def held_back_runs(store: Store, batch: int | None) -> int:
 
 
 def outcomes_of(store: Store, run: int) -> dict[str, Outcome]:
-    """By case."""
+    """The run's newest outcome in each case."""
     return {grade["case_name"]: grade["outcome"] for grade in store.rows(_NEWEST_GRADES, run)}
 
 

@@ -33,7 +33,7 @@ class StepWriter:
         self._shared = SharedWriter(store, hide, common)
 
     def start(self, api: str, request: Json) -> int:
-        """Returns the step's id."""
+        """Stores a step that has begun, and returns its id."""
         return self._store.execute(
             "INSERT INTO step (run, api, request) VALUES (?, ?, ?)",
             self._run,

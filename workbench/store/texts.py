@@ -102,7 +102,10 @@ class SharedWriter:
 
 
 class SharedReader:
-    """The objects that it returns share their repeated parts, so they must not be changed."""
+    """Reads back what `SharedWriter` stored.
+
+    The objects that it returns share their repeated parts, so they must not be changed.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -32,7 +32,10 @@ def tokens_of_file(part: Json, page_tokens: int) -> int:
 
 
 def _tokens_of_pdf(content: bytes, page_tokens: int) -> int:
-    """Pages can share their text, so each is taken to show all that the file unpacks to."""
+    """The most tokens that a PDF can have.
+
+    Pages can share their text, so each is taken to show all that the file unpacks to.
+    """
     unpacked, streams = bytearray(content), 0
     for start in re.finditer(rb"(?<!end)stream\r?\n", content):
         with suppress(zlib.error):

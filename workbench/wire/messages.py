@@ -75,7 +75,7 @@ class MessagesAssembler(Assembler):
 
     @staticmethod
     def is_first_event(event: Json) -> bool:
-        """For a stream that holds one answer after another."""
+        """Whether the event begins an answer, in a stream that holds one after another."""
         return bool(event["type"] == "message_start")
 
     @property

@@ -234,7 +234,7 @@ def _translated(params: Json) -> Json:
 
 
 def _flattened(value: object) -> object:
-    """Chat completions nest a thing's fields under its type, and this API does not."""
+    """Lifts the fields that chat completions nest under a thing's type, as this API has them."""
     if isinstance(value, dict) and isinstance(nested := value.get(str(value.get("type"))), dict):
         return {"type": value["type"], **nested}
     return value

@@ -53,7 +53,7 @@ class Prior:
 
     @classmethod
     def of_differences(cls, min_effect: float) -> "Prior":
-        """The effect may go either way."""
+        """The prior for two arms' differences, whose effect may go either way."""
         rates = pass_rates(min_effect)
         pairs = [(a, b) for a in rates for b in rates]
         kept = [(a, b) for a, b in pairs if a == b or is_an_effect(abs(b - a), min_effect)]
@@ -172,7 +172,7 @@ class AmongDifferences(Search):
         return Prior.of_differences(self._design.min_effect)
 
     def _most_telling(self, random: np.random.Generator, pending: Sequence[Mix]) -> Mix:
-        """If the best mix cannot be run, it takes one that differs from it more and more."""
+        """The most telling mix. If that cannot be run, pieces are flipped until one can."""
         mix = self.suspicion.most_telling(random)
         for _ in range(_TRIES):
             if self.can_run(mix):

@@ -30,7 +30,7 @@ class OutcomesByMix(defaultdict[Mix, list[Outcome]]):
         super().__init__(list)
 
     def contrast(self, test: Test, without: Mix, with_: Mix, up: bool) -> MixComparison:
-        """With `up`, `with_` should pass more."""
+        """Tests one mix against another. With `up`, the claim is that `with_` passes more."""
         lower, higher = (without, with_) if up else (with_, without)
         decision = test(self[lower], self[higher])
         looked = decision.seen + decision.skipped
@@ -39,9 +39,10 @@ class OutcomesByMix(defaultdict[Mix, list[Outcome]]):
 
 
 class Confirmation:
-    """Every contrast must show the effect, and each piece has one in which nothing else differs.
+    """Tests one explanation on fresh runs, as contrasts that must all show the effect.
 
-    So an idle piece is named no more often than one test errs.
+    Each piece has a contrast in which nothing else differs. So a piece with no effect is named no
+    more often than one test errs.
     """
 
     def __init__(self, explanation: Explanation, rest: Mix, test: Test) -> None:

@@ -83,9 +83,10 @@ class WithinInput(AmongDifferences):
         return self.whole.difference(explanation.pieces)
 
     def _is_worth_confirming(self, explanation: Explanation, chance: float) -> bool:
-        """Several pieces may each add to a defect, and then no one explanation grows sure.
+        """Whether the explanation is likely enough to be put to the test.
 
-        So the bar falls as the runs for searching are used up.
+        The bar falls as the search uses up its runs: if several pieces each add to a defect, no one
+        explanation ever grows sure.
         """
         used = self.seen / (self.search_runs * self._design.runs)
         return chance >= min(self.sure, 1.25 - used)

@@ -87,7 +87,7 @@ def start_empty(
 
 
 def _starter(folder: Path) -> list[Path]:
-    """Beside a scenario of the user's own, nothing would use the starter's prompts."""
+    """Copies the starter's files and returns them, unless the folder has its own scenario.toml."""
     has_its_own = (folder / "scenario.toml").exists()
     return [] if has_its_own else _copy_missing(SAMPLES / "starter", folder)
 
@@ -105,7 +105,7 @@ def _scenario_for(own: OwnCode, folder: Path, cap: Decimal) -> Path:
 
 
 def start_demo(folder: Path) -> None:
-    """A folder that already holds the demo is left as it is."""
+    """Copies the demo into the folder, unless it is there already."""
     source = SAMPLES / "demo"
     try:
         check_installed()
@@ -122,7 +122,7 @@ def start_demo(folder: Path) -> None:
 
 
 def _refuse_to_split_off(folder: Path) -> None:
-    """A notebook between a scenario and its investigation would start that scenario's cap anew."""
+    """Refuses a new notebook that would cut a scenario off from what it has spent."""
     root, folder = root_for(folder), folder.resolve()
     if root == folder:
         return

@@ -51,7 +51,10 @@ class OwnCode:
         )
 
     def _command(self, here: Path, folder: Path) -> dict[str, Any]:
-        """A command starts in its run's folder, so it must name its files from the scenario's."""
+        """The keys `command` and `files`.
+
+        A command starts in its run's folder, so it must name its files from the scenario's.
+        """
         files = []
 
         def anchored(found: re.Match[str]) -> str:

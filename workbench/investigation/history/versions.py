@@ -163,7 +163,10 @@ class Version:
 
 
 def read_history(store: Store, scenario: Scenario) -> list[Version]:
-    """Oldest first. A grid's cells, and arms that were only proposed, are not the file's arm."""
+    """The measured versions of the file's arm, oldest first.
+
+    A grid's cells, and arms that were only proposed, are not among them.
+    """
     reader = _HistoryReader(store, scenario)
     found = sorted([*reader.baselines(), *reader.adopted()], key=lambda version: version.at)
     listed: list[Version] = []

@@ -12,7 +12,7 @@ from workbench.procedures.calibrate import guards_of
 
 
 def plan_calibration(order: Order) -> Plan:
-    """It blocks, so the app calls it in a thread."""
+    """Plans a calibration. It blocks, so the app calls it in a thread."""
     (pending,) = order.prepare()
     setup = pending.setup
     guarded = {case.input for case in guards_of(setup.design)}

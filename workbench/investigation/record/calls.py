@@ -40,7 +40,7 @@ class OpenEndedVisit(Visit):
         return error_answer(status, error.message)
 
     def _note_times(self, came: float, step: Step) -> None:
-        """It is no run, so it has no time from which waits are left out."""
+        """Notes nothing: a recorded program is not timed."""
 
 
 class _WithheldEnding(Delivery):

@@ -58,7 +58,7 @@ class _Instructions(NamedTuple):
     model: str
 
     def are_like(self, other: "_Instructions") -> bool:
-        """One prompt may be filled in differently for each user."""
+        """Whether they are one prompt for one model, though perhaps filled in for another user."""
         return self.model == other.model and is_an_edit(self.system, other.system)
 
 

@@ -55,7 +55,11 @@ class Recorded:
 
 
 class Recorder:
-    """Raises InputError for settings that cannot work, before anything is written or started."""
+    """Runs a program behind the gateway, and logs its calls.
+
+    Making one raises InputError for settings that cannot work, before anything is written or
+    started.
+    """
 
     def __init__(
         self, command: Sequence[str], file: Path | None, say: Callable[[str], None]

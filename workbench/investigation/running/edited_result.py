@@ -19,7 +19,7 @@ from workbench.steps.results import Returned, returned_in
 
 
 def results_to_edit(record: RunRecord) -> list[Returned]:
-    """Raises InputError if there are none."""
+    """The tool results of a run that can be edited. Raises InputError if there are none."""
     refuse_a_mix(record)
     if not any(grade.outcome == "fail" for grade in record.grades):
         raise InputError(f"{record.name} did not fail. Press n for the next run that did.")

@@ -54,7 +54,7 @@ def writable(path: Path | None, *, is_file: bool = False) -> Path | None:
 
 
 class ExportWriter:
-    """Make it before the batch runs, since it notes the prompts as they are then."""
+    """Writes a batch's exports. Make it before the runs, since it notes the prompts then."""
 
     def __init__(self, exports: Exports, store: Store, setup: Setup) -> None:
         theirs = exports.promptdiff

@@ -40,7 +40,7 @@ class Suspect(Piece):
 
     @property
     def at_step(self) -> int:
-        """A search whose pieces were all whole steps stored no `step`."""
+        """The number of its step. A search among whole steps stored only the piece's own."""
         return self.step or self.number
 
 

@@ -123,7 +123,7 @@ def numbers_of(mix: Mix) -> list[int]:
 
 
 def counts_of(outcomes: Outcomes) -> list[int]:
-    """As a finding lists them."""
+    """The number of runs with each outcome, in the order in which a finding lists them."""
     return [outcomes.get(each, 0) for each in OUTCOMES]
 
 

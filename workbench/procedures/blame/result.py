@@ -31,7 +31,7 @@ def failed(outcomes: Outcomes) -> str:
 
 @dataclass(frozen=True)
 class Wording:
-    """For the differences between two arms."""
+    """The words for a search among two arms' differences. Other kinds override them."""
 
     found: SearchAnswer
 

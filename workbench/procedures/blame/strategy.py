@@ -225,7 +225,7 @@ class MixSlots:
 
 
 def _listed(mix: Mix) -> str:
-    """Such as "1-4 7"."""
+    """A mix as its runs store it for their `input`, such as "1-4 7". `mix_in` reads that back."""
     spans = groupby(enumerate(numbers_of(mix)), key=lambda each: each[1] - each[0])
     numbers = ([number for _, number in span] for _, span in spans)
     return " ".join(f"{x[0]}-{x[-1]}" if len(x) > 1 else str(x[0]) for x in numbers)

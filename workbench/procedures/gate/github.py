@@ -45,7 +45,7 @@ _ADVICE_ON_STACKS = _ADVICE | {
 
 @dataclass(frozen=True)
 class Origin:
-    """With no host, there is no remote, or it is a folder."""
+    """Where the remote `origin` is. It has no host if there is no remote, or that is a folder."""
 
     repository: str = ""  # Such as `owner/name`.
     host: str = ""

@@ -90,7 +90,7 @@ class GatePrintout(Printout):
 
 
 def _json_of_file(arms: list[GatedFile]) -> Json:
-    """The arm that did worst stands for its file, so that `passed` is true only if both passed."""
+    """One file's JSON. It is that of its worse arm, so `passed` is true only if both passed."""
     worst, *other = sorted(arms, key=lambda each: each.exit != gate_exit(arms))
     return _json(worst) | {"other_arm": _json(other[0]) if other else None}
 

@@ -287,7 +287,7 @@ class Improve(Procedure):
 
 
 def _beside(target: CaseDesign, case: CaseDesign) -> CaseDesign:
-    """A case that shares the target's runs is graded on the same pairs."""
+    """The case on the target's rows and pairs, if the two share their runs."""
     if case.input != target.input:
         return case
     if case.name == target.name:

@@ -84,7 +84,7 @@ class ImproveResult(BatchResult):
         return Tally.of_runs((run, case.name) for run in series)
 
     def status_found(self) -> Status | None:
-        """Only a confirmed leader's hypothesis gets this batch as its finding."""
+        """"supported" if the leader was confirmed, and so became a hypothesis. Else None."""
         return "supported" if self.batch.hypothesis else None
 
     def rule(self) -> Ruling:

@@ -196,7 +196,7 @@ class Screener(Strategy):
         return all(run.outcome == "error" for run in self._seated.values())
 
     def _wanted(self) -> list[_Seat]:
-        """All arms take each place in turn, so that drift meets them alike."""
+        """The runs that the screening needs now. Arms take turns, so drift meets them alike."""
         screening, guards = self._screening, self._screening.phase == "guarding"
         seats = (_Seat(guards, arm, place) for place in screening.places for arm in screening.arms)
         return [x for x in seats if guards or self._row_at(x.place) not in self._quoted_by(x.arm)]
@@ -218,7 +218,10 @@ class Screener(Strategy):
         return replace(slot, place=seat.place)
 
     def _passed(self, *, guards: bool = False) -> dict[ArmName, dict[int, bool]]:
-        """A run must pass every case that grades it. One that broke or said nothing has failed."""
+        """By arm and place, whether the run passed.
+
+        A run must pass every case that grades it. One that broke or said nothing has failed.
+        """
         passed: dict[ArmName, dict[int, bool]] = defaultdict(dict)
         for seat, run in self._seated.items():
             if seat.guards == guards:

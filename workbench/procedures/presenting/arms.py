@@ -143,7 +143,7 @@ def rate_interval(
 
 
 def rate_on_rows(tally: Tally) -> str:
-    """Such as "61% (51/83)"."""
+    """A pass rate with its counts, such as "61% (51/83)"."""
     return f"{percent(tally.count)} ({rate(tally)})" if tally.count[1] else rate(tally)
 
 

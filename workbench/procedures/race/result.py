@@ -74,7 +74,7 @@ class RaceResult:
 
     @property
     def spend(self) -> Spend:
-        """A shared run is in it once."""
+        """What the whole race has cost. A shared run counts once."""
         return sum((rival.result.batch.spend for rival in self.rivals), Spend())
 
     @cached_property
@@ -121,7 +121,10 @@ class RaceResult:
 
     @property
     def exit(self) -> Exit:
-        """A supported rival is an answer, even if another ran out of runs or money."""
+        """The race's exit code.
+
+        A supported rival is an answer, even if another ran out of runs or money.
+        """
         worst = Exit.worst(rival.result.exit for rival in self.rivals)
         return Exit.DONE if self.supported and worst == Exit.NO_ANSWER else worst
 

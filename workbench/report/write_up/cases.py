@@ -120,7 +120,7 @@ class Block:
 
 
 def rates_table(rates: Sequence[Rate], *, with_cases: bool) -> RatedRows:
-    """It leaves out the columns that would be empty."""
+    """A table of the arms' rates, without the columns that would be empty."""
     headings = ("case", "verdict", "arm", "passed", "95% interval", "failed on")
     rows = [(x.case.name, x.verdict, x.arm, x.passed, x.interval_text, x.fired) for x in rates]
     kept = [at for at in range(0 if with_cases else 2, len(headings)) if any(x[at] for x in rows)]

@@ -58,9 +58,10 @@ def write_up(whole: Investigation, names: Sequence[str] = ()) -> list[DocumentPa
 def _findings(
     store: Store, investigation: Investigation, *, are_named: bool = False
 ) -> list[Finding]:
-    """Oldest first. Only the store has a gate's, or any at all if there is no notebook.
+    """The findings to report, oldest first.
 
-    Of those, it gives the ones that were asked for by name, and else the measurements.
+    Some are only in the store: a gate's, or all if there is no notebook. Of those, it gives the
+    ones that were asked for by name, and else the measurements.
     """
     book = investigation.notebook
     findings = book.findings

@@ -56,7 +56,7 @@ def on_the_frontier(points: Sequence[tuple[float, float]]) -> list[bool]:
 
 
 def frontier_parts(subject: Subject, title: str) -> Iterator[DocumentPart]:
-    """`title` tells this subject's charts from those of others."""
+    """The charts of pass rate against cost. `title` tells them from other subjects'."""
     for table in (*_of_grid(subject), *_of_hypotheses(subject)):
         lines = [line for line in table.lines if span_of(line)]
         if len(lines) > 1:

@@ -165,7 +165,7 @@ class Connections:
 
 
 class Endpoint(Connections):
-    """One route of a provider's."""
+    """One route of a provider's API."""
 
     def __init__(
         self, url: httpx.URL, headers: Mapping[str, str], limit_key: str, certificates: str | None

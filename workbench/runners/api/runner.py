@@ -146,7 +146,7 @@ class ModelRunner(Runner):
         return self._billing.worst_case(self._bound(request), self._longest)
 
     def _bound(self, request: Request) -> RequestBound:
-        """The latest are kept, since every run of a request asks as it is reserved and sent."""
+        """What the request can be billed for. The latest are cached, since every run asks twice."""
         for measured, bound in tuple(self._bounds):  # A copy, as another thread may add one.
             if measured is request:
                 return bound

@@ -276,7 +276,7 @@ def main() -> None:
 
 
 def _has_file(module: str) -> bool:
-    """Unlike a package without `__init__.py`, which may be the project's own."""
+    """Whether the module came from a file, as a package without `__init__.py` does not."""
     return bool(getattr(sys.modules.get(module), "__dict__", {}).get("__file__"))
 
 

@@ -186,7 +186,10 @@ class ArmsScreen(ReadingScreen[None]):
         return self._table.choice or next((x.name for x in lines if x.name in names), None)
 
     def _turn_to(self, title: str) -> None:
-        """The old table goes at once, so that no key acts on it while the new one is read."""
+        """Shows another tab.
+
+        The old table goes at once, so that no key acts on it while the new one is read.
+        """
         self._title, self._read, self._table = title, None, ArmTable([], caption="Loading…")
         self._bar.update(tab_bar([tab.title for tab in self._tabs], title))
         self._draw()

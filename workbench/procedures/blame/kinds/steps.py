@@ -63,7 +63,7 @@ class StepPieces(Pieces):
         return self._arm, replace(case, replay=self._replay(len(mix)))
 
     def _replay(self, pieces: int) -> Replay:
-        """Of the first so many pieces."""
+        """A replay of the stored run's first so many pieces."""
         last = sum(piece.part == "step" for piece in self.listed[:pieces])
         afresh = [x for place, x in self._results.items() if place >= pieces and x.step == last]
         return Replay(without_results(self._steps, afresh), last + 1)

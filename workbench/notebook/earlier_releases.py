@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from workbench.common.fingerprints import Fingerprint
+from workbench.wire.parts import objects_in
 
 # What a summary said beyond what was shown: the size of a change, and the inputs that it holds for.
 _SAID_TOO_MUCH = {
@@ -18,24 +19,20 @@ _SAID_TOO_MUCH = {
 
 def adapt(notebook: dict[str, Any]) -> None:
     """Changes the parsed tables in place. What is malformed is left for validation to refuse."""
-    for finding in _tables(notebook.get("finding")):
-        cases, totals = _tables(finding.get("cases")), _tables(finding.get("totals"))
+    for finding in objects_in(notebook.get("finding")):
+        cases, totals = objects_in(finding.get("cases")), objects_in(finding.get("totals"))
         _make_doubts(finding)
         _name_groups(cases, totals)
         _name_questions(finding, cases + totals)
         _reword_one_arm(finding, cases)
         _say_no_more_than_was_shown(finding)
         _mark_full_runs(finding, cases + totals)
-    _doubt_unconfirmed_wins(_tables(notebook.get("finding")))
+    _doubt_unconfirmed_wins(objects_in(notebook.get("finding")))
 
 
 def question_by_name(fingerprint: Fingerprint, case: str) -> str:
     """The question of a case whose finding named none. A retest looks for this one too."""
     return f"{fingerprint.runs} {case}"
-
-
-def _tables(value: object) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _make_doubts(finding: dict[str, Any]) -> None:
@@ -87,7 +84,7 @@ def _doubt_unconfirmed_wins(findings: list[dict[str, Any]]) -> None:
 
 def _uncounted_claims(finding: dict[str, Any]) -> set[str]:
     """The cases on which a test looked for a gain, if it was made before tries were counted."""
-    cases = _tables(finding.get("cases")) if finding.get("status") else []
+    cases = objects_in(finding.get("cases")) if finding.get("status") else []
     claims = [case for case in cases if "proposed" in case and case.get("kind") != "regression"]
     return {str(case.get("name")) for case in claims if "contest" not in case}
 

@@ -1,7 +1,7 @@
 """Charts as inline SVG that needs no script. Their colours come from the page's style sheet."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -112,8 +112,12 @@ def _shape(tag: str, style: str, *inside: str, **attributes: float | str) -> Mar
         )
         for name, x in attributes.items()
     )
-    content = Markup().join(x if isinstance(x, Markup) else printable(x) for x in inside)
-    return Markup('<{0} class="{1}"{2}>{3}</{0}>').format(tag, style, written, content)
+    return Markup('<{0} class="{1}"{2}>{3}</{0}>').format(tag, style, written, escaped(inside))
+
+
+def escaped(parts: Iterable[str]) -> Markup:
+    """The parts joined. Whatever is not already `Markup` is made printable, and escaped."""
+    return Markup().join(x if isinstance(x, Markup) else printable(x) for x in parts)
 
 
 def _svg(style: str, label: str, *shapes: Markup, **size: str) -> Markup:

@@ -6,7 +6,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from workbench.common.text import printable, words
-from workbench.pages.charts import Chart, bar, svg_of
+from workbench.pages.charts import Chart, bar, escaped, svg_of
 from workbench.pages.document import Card, DocumentPart, Folded, RatedRows, Title
 from workbench.pages.markdown import NAME
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, Toned, flattened
@@ -39,9 +39,8 @@ def _all(parts: Iterable[DocumentPart]) -> Markup:
 
 def _tag(name: str, *inside: str, style: str = "") -> Markup:
     """An element. Whatever is not already `Markup` is escaped."""
-    content = Markup().join(x if isinstance(x, Markup) else printable(x) for x in inside)
     styled = Markup(' class="{}"').format(style) if style else ""
-    return Markup("<{0}{1}>{2}</{0}>").format(name, styled, content)
+    return Markup("<{0}{1}>{2}</{0}>").format(name, styled, escaped(inside))
 
 
 def _sentence(text: str) -> Markup:

@@ -78,15 +78,15 @@ def as_percent(share: float) -> str:
     return f"{share * 100:g}%"
 
 
+def whole_percent(share: float) -> str:
+    """A share in whole percent, which is 0% or 100% only if that is exact."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
 def percent(counted: Count) -> str:
-    """A pass rate in whole percent, which is 0% or 100% only if that is exact."""
+    """A pass rate in whole percent, or a dash if no run was graded."""
     passes, graded = counted
-    if not graded:
-        return "–"
-    share = passes / graded
-    if 0 < passes < graded:
-        share = min(max(share, 0.01), 0.99)
-    return f"{share:.0%}"
+    return whole_percent(passes / graded) if graded else "–"
 
 
 def points(share: float) -> str:

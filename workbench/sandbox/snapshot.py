@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import dropwhile
 from pathlib import Path
+from types import FrameType
 from typing import Any, NoReturn
 
 from workbench.sandbox.fork_server import ForkServer
@@ -103,19 +104,25 @@ def _serve(requests: int, prepare: Callable[[], Callable[[], None]], had_threads
 
 
 def _end_once_stuck() -> None:
-    """Ends a run that waits for ever, as on a pool whose threads stayed in the calling program."""
-    last = None
+    """Ends a run that waits for ever, as on a pool whose threads stayed in the calling program.
+
+    Python cannot say whether a thread is blocked, so this looks at what each one is running. The
+    run is stuck if all are in the same wait as at the last look, since none is left to wake them.
+    """
+    last: list[FrameType] = []
     while True:
         time.sleep(_LOOK_EVERY_S)
-        frames = sys._current_frames()
-        del frames[threading.get_ident()]
-        # Futures, queues and events all wait here, and only another thread can wake them.
-        waits = [x for x in frames.values() if x.f_code is threading.Condition.wait.__code__]
-        is_stuck = len(waits) == len(frames) and all(x.f_locals["timeout"] is None for x in waits)
-        if is_stuck and waits == last:
+        if (waits := _endless_waits()) and waits == last:
             print(_STUCK, file=sys.stderr)
             os._exit(1)
         last = waits
+
+
+def _endless_waits() -> list[FrameType]:
+    """What the other threads are running, if all of them wait with no timeout. Else nothing."""
+    frames = [x for thread, x in sys._current_frames().items() if thread != threading.get_ident()]
+    wait = threading.Condition.wait.__code__  # Futures, queues and events all wait there.
+    return frames if all(x.f_code is wait and x.f_locals["timeout"] is None for x in frames) else []
 
 
 def _let_go_of_descriptors(requests: int) -> list[int]:

@@ -6,6 +6,8 @@ from workbench.common.text import one_line
 from workbench.store.database import Store
 from workbench.store.runs import HELD_BACK, is_held_back
 
+_END_CHARS = 2000
+
 
 @dataclass(frozen=True)
 class PrintedPiece:
@@ -22,7 +24,6 @@ class PrintedPiece:
 @dataclass(frozen=True)
 class Streaming:
     run: int
-    arm: str
     text: str
     cut: bool
     refused: bool = False
@@ -61,9 +62,10 @@ def of_run(store: Store, run: int) -> list[PrintedPiece]:
     return [PrintedPiece(*row) for row in rows]
 
 
-def reply_end(store: Store, run: int, characters: int = 2000) -> Streaming:
-    ((arm, text, cut, refused),) = store.rows(
-        "SELECT arm, substr(reply, ?), cut, refused FROM run WHERE id = ?", -characters, run
+def reply_end(store: Store, run: int) -> Streaming:
+    """The last of a run's reply, as far as it has streamed."""
+    ((text, cut, refused),) = store.rows(
+        "SELECT substr(reply, ?), cut, refused FROM run WHERE id = ?", -_END_CHARS, run
     )
     text = HELD_BACK if is_held_back(store, run) else text
-    return Streaming(run, arm, text or "", bool(cut), bool(refused))
+    return Streaming(run, text or "", bool(cut), bool(refused))

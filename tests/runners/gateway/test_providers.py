@@ -17,8 +17,8 @@ from workbench.common.errors import SetupError
 from workbench.common.variables import Variables
 from workbench.procedures.blame.parts.settings import SettingsDifference
 from workbench.procedures.gate.scenarios import guarded_changes
+from workbench.runners.gateway.server import time_waited
 from workbench.runners.gateway.upstreams import Upstreams
-from workbench.runners.gateway.waiting import time_waited
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.settings import GatewayKeys

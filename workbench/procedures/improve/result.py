@@ -84,7 +84,7 @@ class ImproveResult(BatchResult):
         return Tally.of_runs((run, case.name) for run in series)
 
     def status_found(self) -> Status | None:
-        """"supported" if the leader was confirmed, and so became a hypothesis. Else None."""
+        """It is supported if the leader was confirmed, and so became a hypothesis."""
         return "supported" if self.batch.hypothesis else None
 
     def rule(self) -> Ruling:

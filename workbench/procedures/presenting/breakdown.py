@@ -11,7 +11,7 @@ from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Metric
 from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.phrases import percent
+from workbench.procedures.phrases import percent, whole_percent
 from workbench.procedures.presenting.arms import rate_interval
 from workbench.procedures.presenting.checks import failure_said
 from workbench.procedures.result import BatchResult
@@ -369,12 +369,8 @@ class _Page:
         chances = self._rows.all_pass(self._tested)
         tries = [k for k in chances if k > 1 and (k in _TRIES or k == max(chances))]
         if tries:
-            said = ", ".join(f"{_chance(chances[k])} for {k}" for k in tries)
+            said = ", ".join(f"{whole_percent(chances[k])} for {k}" for k in tries)
             yield f"The chance that all of k tries on a row pass: {said}."
-
-
-def _chance(share: float) -> str:
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 def _figure(row: RowResult, arm: ArmName) -> str:

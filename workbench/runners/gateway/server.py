@@ -5,8 +5,9 @@ import json
 import re
 import time
 import traceback
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import pairwise
 from typing import Any
 
 import httpx
@@ -30,7 +31,6 @@ from workbench.runners.gateway.relay import (
 )
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.gateway.upstreams import Upstreams
-from workbench.runners.gateway.waiting import Span, time_waited
 from workbench.steps.step import Step
 from workbench.wire.bounds import Bounds
 from workbench.wire.dialect import Dialect, Refusal
@@ -54,6 +54,8 @@ _NO_CALL = (
     '{"cost_usd": 0} to the file $WORKBENCH_USAGE.'
 )
 
+_Span = tuple[float, float]  # From and to, in seconds.
+
 
 class Visit:
     """One run's use of the gateway: its calls, and what ends it."""
@@ -69,8 +71,8 @@ class Visit:
         self.calls = 0
         # When each call that has yet to be answered was first told to slow down.
         self._throttled: dict[int, float] = {}
-        self.held: list[Span] = []
-        self.answered: list[Span] = []
+        self.held: list[_Span] = []
+        self.answered: list[_Span] = []
         self._replaced: set[str] = set()
         self._results = {each.tool: each.result for each in upstreams.keys.tool_results}
         self.results_not_replaced = set(self._results)
@@ -469,3 +471,18 @@ class Gateway:
             )
         self.was_called = True
         return await known[0].answer(request)
+
+
+def time_waited(held: Sequence[_Span], answered: Sequence[_Span]) -> float:
+    """How long some call was `held` back while no other was being `answered`.
+
+    That time says nothing of the program's own speed.
+    """
+    changes = [(at, by, 0) for span in held for at, by in zip(span, (1, -1), strict=True)]
+    changes += [(at, 0, by) for span in answered for at, by in zip(span, (1, -1), strict=True)]
+    total, holding, answering = 0.0, 0, 0
+    for (at, holds, answers), (until, _, _) in pairwise(sorted(changes)):
+        holding, answering = holding + holds, answering + answers
+        if holding and not answering:
+            total += until - at
+    return total

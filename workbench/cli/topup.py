@@ -15,7 +15,7 @@ from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
 from workbench.investigation import actions
 from workbench.investigation.running.recording import record_missing_costs
-from workbench.investigation.running.reopening import resume_after_top_up
+from workbench.investigation.running.resuming import resume_after_top_up
 from workbench.investigation.state import read_investigation
 from workbench.procedures.presenting.breakdown import USUAL_ROWS
 from workbench.report.standings import limit_json

@@ -222,7 +222,7 @@ def resume(
 ) -> None:
     """Continue what the latest command left. No stored run is paid for again."""
     from workbench.cli import experiments
-    from workbench.investigation.running.reopening import Resume
+    from workbench.investigation.running.resuming import Resume
 
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
@@ -262,7 +262,7 @@ def regrade(
 ) -> None:
     """Grade the stored runs with today's graders. No new run is paid for."""
     from workbench.cli import experiments
-    from workbench.investigation.running.reopening import Regrade
+    from workbench.investigation.running.regrading import Regrade
 
     order = Regrade(file, batch, concurrency)
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))

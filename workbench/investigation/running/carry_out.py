@@ -18,7 +18,7 @@ from workbench.evidence.design import Stop
 from workbench.investigation.running.exports import ExportWriter
 from workbench.investigation.running.pending import Pending
 from workbench.investigation.running.recording import record_finding, record_missing_costs
-from workbench.investigation.running.reopening import Resumed
+from workbench.investigation.running.resuming import Resumed
 from workbench.procedures.result import BatchResult
 from workbench.store import batches
 from workbench.store.batches import Batch

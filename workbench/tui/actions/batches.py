@@ -13,7 +13,8 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import count
 from workbench.investigation import actions
-from workbench.investigation.running.reopening import Regrade, Resume
+from workbench.investigation.running.regrading import Regrade
+from workbench.investigation.running.resuming import Resume
 from workbench.notebook.entries import TopUp
 from workbench.report.standings import cap_in_words
 from workbench.scenario.loading.load import load_scenario

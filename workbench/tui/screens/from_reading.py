@@ -10,7 +10,7 @@ from workbench.common.text import one_line, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.investigation.authoring import answers
 from workbench.investigation.run_record import RunRecord
-from workbench.investigation.running.reopening import Regrade
+from workbench.investigation.running.regrading import Regrade
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis

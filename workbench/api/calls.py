@@ -120,7 +120,10 @@ def _titles(arms: list[object]) -> list[str]:
 
 
 def _of_a_file(procedure: Procedure, file: Path, given: Keys) -> NewBatch:
-    """With no `budget_usd` of its own, it spends from the file's cap, as a command does."""
+    """A batch of a scenario file.
+
+    With no `budget_usd` of its own, it spends from the file's cap, as a command does.
+    """
     if others := given.keys() - set(_BESIDE_A_FILE):
         raise InputError(f"`{min(others)}` cannot be given beside a scenario. Put it in {file}.")
     asked, scenario = checked(Experiment, given, file), load_scenario(file)

@@ -58,7 +58,7 @@ def certificate_fault(error: BaseException | None) -> str | None:
 
 @cache
 def _trusts_nobody() -> ssl.SSLContext:
-    """For plain HTTP. Given none, httpx would make a context for each client."""
+    """A context with no certificates, for plain HTTP. Else httpx makes one for each client."""
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 

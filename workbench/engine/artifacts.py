@@ -44,7 +44,10 @@ class Artifacts:
         return Workspace(lambda: self._snapshot(fixture))
 
     def as_left_by(self, run: StoredRun, fixture: Path | None) -> Workspace:
-        """`fixture` stands in if the run never touched files, and so has no snapshot."""
+        """The run's folder as the run left it.
+
+        `fixture` stands in if the run never touched files, and so has no snapshot.
+        """
         name = run.details.get("fixture")
         return Workspace(
             lambda: self._store.folder / "fixtures" / name if name else self._snapshot(fixture),

@@ -233,7 +233,7 @@ def _write(record: JudgeRecord, card: ReportCard) -> None:
 
 
 def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Arm, JudgeRecord, str | None]]:
-    """Each with its record, and what is wrong if an earlier judge needs that file for itself."""
+    """Each judge with its record, and a complaint if a different judge has that file too."""
     first: dict[Path, JudgeRecord] = {}
     for grader, case, arm in graders_in_use(setup):
         if grader.spec.asks_model:

@@ -295,7 +295,7 @@ class Scheduler:
                     say("".join(traceback.format_exception(raised)))
 
     async def _cut_off(self, *also: asyncio.Task[None]) -> None:
-        """Runs end before their runners close."""
+        """Cancels every run and waits for it, so that none outlives its runner."""
         for task in (*also, *self._tasks):
             task.cancel()
         await asyncio.gather(*also, *self._tasks, return_exceptions=True)

@@ -27,7 +27,10 @@ class Setup:
 
     @classmethod
     def of(cls, specification: Specification, *, own_budget: bool = False) -> Self:
-        """With `own_budget`, the batch has the whole of the scenario's budget to itself."""
+        """Sets a batch up.
+
+        With `own_budget`, the batch has the whole of the scenario's budget to itself.
+        """
         return cls._with_budget(specification, Resources(specification), own_budget)
 
     def with_design(self, design: Design) -> Self:

@@ -15,7 +15,7 @@ SENDING_S = 0.4
 
 
 class Strategy(Protocol):
-    """Its state comes from the store, which is all that `resume` needs."""
+    """Chooses a batch's runs. Its state comes from the store, which is all that `resume` needs."""
 
     runs: BatchRuns
 

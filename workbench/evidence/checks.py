@@ -111,7 +111,7 @@ class ChecksOfGuard:
 
     @property
     def open(self) -> dict[str, CheckTest]:
-        """Those in which a drop is not ruled out, though the total has held."""
+        """The checks in which a drop is not ruled out, though the total has held."""
         unsure = (name for name in self._tests if name in self._below_the_total)
         return {name: self._tests[name] for name in unsure if not self._tests[name].drop_ruled_out}
 

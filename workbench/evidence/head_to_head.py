@@ -36,7 +36,7 @@ def tie_margin(design: Design, case: CaseDesign) -> float:
 
 
 def leaders(supported: Sequence[Rival], beat: Callable[[Rival, Rival], bool]) -> list[Rival]:
-    """Those that no other has beaten; or all, if they beat each other in a ring."""
+    """The rivals that no other has beaten; or all, if they beat each other in a ring."""
     unbeaten = [x for x in supported if not any(beat(y, x) for y in supported if y is not x)]
     return unbeaten or list(supported)
 

@@ -100,7 +100,7 @@ class Screening:
 
     @property
     def arms(self) -> list[ArmName]:
-        """Those that are to be run now."""
+        """The arms that are to be run now."""
         if self.phase == "guarding":
             return [BASELINE, self.racing[0]] if self.racing else []
         if self.phase not in ("looking", "racing"):

@@ -27,7 +27,7 @@ def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
 
 @dataclass(frozen=True)
 class _NoGainByCopying(StoppingRule):
-    """For a row of a `cases_file` that a prompt holds."""
+    """Turns `better` into `unclear`, for a row of a `cases_file` that a prompt holds."""
 
     rule: StoppingRule
 

@@ -10,9 +10,10 @@ from workbench.notebook.entries import Notebook
 
 
 def limited_to(investigation: Investigation, names: Sequence[str]) -> Investigation:
-    """With no names, all of it. Its accounts stay whole, since a cap covers all that was spent.
+    """The investigation with only the named hypotheses and batches, or all if none is named.
 
-    A test's batch brings its hypothesis, whose status rests on every attempt.
+    Its accounts stay whole, since a cap covers all that was spent. A test's batch brings its
+    hypothesis, whose status rests on every attempt.
     """
     if not names:
         return investigation

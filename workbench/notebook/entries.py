@@ -323,7 +323,7 @@ class Notebook(Strict):
 
     @property
     def loose_notes(self) -> list[Note]:
-        """Those on the whole investigation, or on a hypothesis that is not here."""
+        """The notes on the whole investigation, or on a hypothesis that is not here."""
         ids = {each.id for each in self.hypothesis}
         return [note for note in self.note if note.hypothesis not in ids]
 
@@ -348,7 +348,7 @@ class Notebook(Strict):
 
     @cached_property
     def attempts(self) -> dict[str, list[Finding]]:
-        """Per hypothesis. An exploratory regrade stands beside the finding that it came from."""
+        """Each hypothesis's findings. An exploratory regrade stands beside the one it came from."""
         attempts: dict[str, list[Finding]] = {}
         for finding in {(each.uid, each.exploratory): each for each in self.finding}.values():
             attempts.setdefault(finding.hypothesis or "", []).append(finding)
@@ -361,7 +361,7 @@ class Notebook(Strict):
         return {each.hypothesis: each for each in kept if each.hypothesis}
 
     def baselines_with(self, adoption: Adoption) -> set[Fingerprint]:
-        """Those that have its change: the winner itself, and each that a later adoption left."""
+        """The baselines that have its change: the winner, and each that a later adoption left."""
         later = (each.on_top_of.get(adoption.finding) for each in self.adoption)
         return {adoption.fingerprint, *filter(None, later)}
 

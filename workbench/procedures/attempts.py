@@ -38,7 +38,7 @@ class _Attempt:
 
 @dataclass(frozen=True)
 class _Try:
-    """One batch's part in one contest."""
+    """One earlier batch's try to beat a baseline on an input. All such tries are a contest."""
 
     arms: str  # A digest of what they sent.
     held_back_use: int  # 0 unless it ran held-back rows, or may yet.
@@ -111,7 +111,7 @@ class Attempts:
     def _planned(
         self, setup: Setup, cases: Sequence[CaseDesign], *, is_group: bool = False
     ) -> list[CaseDesign]:
-        """The cases of one input. They share their runs, and so their stages."""
+        """Gives the cases of one input their try and their stages, which they all share."""
         specification, design, first = setup.specification, setup.design, cases[0]
         contest = _baseline_requests(setup, first, is_group=is_group)[0]
         if first.rows_held_back:

@@ -105,7 +105,7 @@ class CaseResult:
         return abs(one - other) >= _MOVED_FAR or one * other < 0 or (any(shown) and shown != still)
 
     def _interval(self, counts: Sequence[Count]) -> tuple[float, float]:
-        """For the gain between two arms whose runs were fixed in advance."""
+        """The interval of the gain between two arms whose runs were fixed in advance."""
         if not (worth := self.effective_rows):
             return gain_interval(*counts)
         before, after = ((passes / runs * worth, worth) for passes, runs in counts)

@@ -70,7 +70,7 @@ def save(
 def write(
     investigation: Investigation, out: TextIO, kind: Format, table: Table, names: Sequence[str] = ()
 ) -> None:
-    """With `names`, it covers only those hypotheses and batches."""
+    """Writes the report or the export. Given `names`, it covers only those."""
     if kind in ("markdown", "html"):
         page = html.page if kind == "html" else markdown.page
         out.write(page(title_of(investigation), write_up(investigation, names)))

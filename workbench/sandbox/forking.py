@@ -79,7 +79,7 @@ class ForkingPython:
 
     @classmethod
     def start(cls, python: Sequence[str], script: Sequence[str], env: Mapping[str, str]) -> Self:
-        """`script` is a file, and then the arguments of its `prepare`."""
+        """Starts a fork server. `script` is a file, and then the arguments of its `prepare`."""
         requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             process = subprocess.Popen(

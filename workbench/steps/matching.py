@@ -100,7 +100,7 @@ class Gist:
         return cls(api, model, " ".join(system), tuple(conversation), frozenset(details))
 
     def like(self, recorded: "Gist") -> Likeness | None:
-        """None if this cannot be that call, even after a fix."""
+        """How like a recorded call it is. None if it cannot be that call, even after a fix."""
         same = self.conversation == recorded.conversation
         if not (same or self._rewords(recorded)):
             return None

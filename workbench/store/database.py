@@ -105,7 +105,7 @@ class Store:
             raise self._with_advice(error) from None
 
     def each(self, sql: str, *values: object) -> Iterator[Any]:
-        """For results that may be too large to hold at once."""
+        """Yields a query's rows one at a time, for results that are too large to hold."""
         with self._explained():
             # Not the cursor itself: `yield from` would close it, perhaps after the database.
             yield from iter(self._db.execute(sql, values).fetchone, None)

@@ -42,7 +42,7 @@ def runs_of_arm(store: Store, scenario: str, arm: str) -> list[PastRun]:
 
 
 def runs_of_files(store: Store, files: Sequence[str]) -> list[PastRun]:
-    """Those of any arm, in the batches of these scenario files."""
+    """The latest billed runs of any arm, in the batches of these scenario files."""
     batches = "SELECT id FROM batch WHERE file IN (SELECT value FROM json_each(?))"
     return _billed(store, f"batch IN ({batches})", json.dumps(files))
 

@@ -94,7 +94,10 @@ def bills_above_reservations(
 def reserve(
     store: Store, batch: int, run: int | None, purpose: Purpose, amount: Decimal, notional: bool
 ) -> int:
-    """Call it in the transaction that checked the cap. Returns the call's id."""
+    """Reserves a call's cost, and returns its id.
+
+    Call it in the transaction that checked the cap.
+    """
     return store.execute(
         "INSERT INTO call (batch, run, purpose, at, notional, reserved) VALUES (?, ?, ?, ?, ?, ?)",
         batch,

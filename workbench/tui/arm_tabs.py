@@ -54,7 +54,7 @@ class ArmTabs:
     _lines: dict[str, tuple[object, ArmLine]] = field(default_factory=dict)
 
     def of(self, shown: Snapshot, file: str | None) -> list[ArmTab]:
-        """Those of the batch on show come first. `file` is the scenario whose history to give."""
+        """The tabs, first those of the batch on show. `file` is the scenario for the history."""
         if not (known := shown.investigation):
             return []
         tabs = [*_on_show(shown)]

@@ -26,7 +26,7 @@ class Sighting:
 
     @classmethod
     def of(cls, entry: int, library: str, record: CallRecord) -> "Sighting":
-        """Raises Malformed."""
+        """Notes what a library logged of this call. Raises Malformed."""
         body = lifted(record.body)
         messages = TurnReader(body)
         reply = reply_in(record.response, may_be_parsed=not record.verbatim)

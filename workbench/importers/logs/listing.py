@@ -96,7 +96,7 @@ class Condition:
 
     @classmethod
     def parsed(cls, text: str) -> "Condition":
-        """Raises InputError."""
+        """Reads a condition as a person types it. Raises InputError."""
         if not (found := _CONDITION.fullmatch(text)):
             raise InputError(
                 f"`{one_line(text, 60)}` is no condition. Write a column, one of = != < <= > >= ~ "

@@ -63,7 +63,7 @@ def why_no_reply(response: Any) -> str:
 
 
 def _reply(value: Any) -> Answer | None:
-    """Raises UnreadableStream."""
+    """The reply in a response of any known shape, if it has one. Raises UnreadableStream."""
     if is_stream(value):
         return _joined(value)
     if isinstance(value, dict) and (answer := _as_sent(value)):
@@ -137,7 +137,7 @@ def is_stream(value: Any) -> bool:
 
 
 def _joined(stream: Any) -> Answer:
-    """Raises UnreadableStream."""
+    """Joins a logged stream's chunks into the reply. Raises UnreadableStream."""
     chunks = _chunks_in(stream)
     for dialect in DIALECTS.values():
         if events := dialect.stream_in(chunks):

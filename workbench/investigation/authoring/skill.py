@@ -36,7 +36,7 @@ def install_skill(folder: Path, force: bool) -> dict[Path, SkillChange]:
 
 
 def _stamped(text: str) -> str:
-    """With a digest of itself, by which any later version can tell that nobody has edited it."""
+    """The text with its own digest, by which a later release can tell that it is unedited."""
     return f"{text}{_STAMP}{sha256(text.encode()).hexdigest()[:16]} -->\n"
 
 

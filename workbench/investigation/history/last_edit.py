@@ -34,7 +34,7 @@ class LastEdit:
 
 
 def last_edit(store: Store, versions: Sequence[Version]) -> LastEdit | None:
-    """None unless the last of these and the version before it have scores that can be compared."""
+    """Compares the last version with the one before it, if their scores can be compared."""
     if not (versions and (after := versions[-1]).interval):
         return None
     alike: list[Version] = []

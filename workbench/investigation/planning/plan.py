@@ -336,6 +336,9 @@ def _affordable_runs(cap: Cap, used: Spend, expected_usd: Decimal, expected_runs
 
 
 def _shared(costs: list[tuple[Decimal, Decimal]]) -> Decimal:
-    """`costs` has each rival's whole cost, and the baseline's part of it."""
+    """What a race costs, with its baseline paid for once.
+
+    `costs` has each rival's whole cost, and the baseline's part of it.
+    """
     own = sum((whole - baseline for whole, baseline in costs), ZERO)
     return own + max(baseline for _, baseline in costs)

@@ -52,7 +52,7 @@ class Pending(ABC):
 
     @cached_property
     def doubts(self) -> list[Doubt]:
-        """Those that are known before it starts. They are said then, and stored at its end."""
+        """The doubts that are known before it starts. They are said then, and stored at its end."""
         return self.procedure.doubts(self.setup)
 
 

@@ -76,7 +76,7 @@ def case_edits(scenario: Scenario, base: Side, head: Side) -> CaseEdits:
 
 
 def named_cases(cases: Iterable[Case]) -> str:
-    """Such as "2 cases: `a`, `b` (3 rows)". No row is named, since it may be held back."""
+    """Lists cases, as in "2 cases: `a`, `b` (3 rows)". It names no row: one may be held back."""
     written: dict[str, int] = {}
     for case in cases:
         written[case.written_name] = written.get(case.written_name, 0) + bool(case.group)

@@ -70,7 +70,10 @@ def _units_in(case: CaseDesign, graded: int) -> int:
 
 
 def _cell(design: Design, arm: ArmName, tallies: Mapping[str, Tally], units: int) -> CellFinding:
-    """`tallies` is by case. Cases with one input share their runs, which cost only once."""
+    """One cell's figures.
+
+    `tallies` is by case. Cases with one input share their runs, which cost only once.
+    """
     paid = Tally.of_all({case.input: tallies[case.name] for case in design.cases}.values())
     by_case: dict[str, Counter[str]] = defaultdict(Counter)
     for case in (case for case in design.cases if _is_ranked_on(case)):

@@ -69,7 +69,10 @@ class GridResult(BatchResult):
 
     @property
     def _is_void(self) -> bool:
-        """A killed batch counts as void, since the checks that can void one were never made."""
+        """Whether it may rank no cell.
+
+        A killed batch counts as void, since the checks that can void one were never made.
+        """
         return bool(self.conclusion.voided_by) or self._was_killed
 
     def more_to_record(self) -> dict[str, Any]:

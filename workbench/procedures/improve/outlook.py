@@ -127,7 +127,7 @@ class SearchOutlook:
 
 
 def outlook_of(setup: Setup) -> SearchOutlook:
-    """For a search that is set up and has spent nothing."""
+    """What a search can show, once it is set up and before it has spent anything."""
     design, target = setup.design, target_in(setup.design)
     with closing(Store(setup.scenario.root, create=False)) as store:
         limits, known = _limits(store, setup), _past_price(store, setup)

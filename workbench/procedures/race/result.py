@@ -30,7 +30,7 @@ class RivalResult:
 
     @property
     def status(self) -> Status | None:
-        """None while it is running and unsettled."""
+        """The rival's status, or None while it is running and unsettled."""
         batch = self.result.batch
         return batch.status if batch.alive else self.result.status
 
@@ -79,7 +79,7 @@ class RaceResult:
 
     @cached_property
     def supported(self) -> list[RivalResult]:
-        """Those supported as planned. An exploratory result has no error rate."""
+        """The supported rivals, but for any exploratory result, which has no error rate."""
         planned = (rival for rival in self.rivals if not rival.result.batch.exploratory)
         return [rival for rival in planned if rival.status == "supported"]
 

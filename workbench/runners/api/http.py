@@ -47,7 +47,10 @@ class Access:
 
     @classmethod
     def read(cls, keys: ModelKeys, provider: Provider, variables: Variables) -> "Access":
-        """Raises SetupError. The provider's usual variable is used only for its own endpoint."""
+        """Looks up the key and the headers. Raises SetupError.
+
+        The provider's usual variable is used only for its own endpoint.
+        """
         needs_the_usual = not (keys.base_url or any(map(is_credential, keys.headers_env)))
         name = keys.api_key_env or (provider.key_variable if needs_the_usual else None)
         if keys.auth and not (name or keys.headers_env):

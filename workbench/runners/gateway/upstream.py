@@ -135,7 +135,7 @@ class Upstream:
             await self._endpoints.popitem()[1].close()
 
     def for_embeddings(self) -> "Upstream":
-        """Raises Refusal."""
+        """The same endpoint, as it gets embeddings. Raises Refusal if it makes none."""
         if self.is_local:
             raise Refusal(
                 "The program asked for embeddings, which the embedded model does not make. Add a "

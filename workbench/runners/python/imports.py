@@ -57,7 +57,7 @@ class NamedFunction:
 
     @cached_property
     def file(self) -> Path | None:
-        """None if the module is not among the project's files. It may yet be installed."""
+        """The module's file. None if it is not the project's, though it may be installed."""
         if self._path:
             return self._path if self._path.is_file() else None
         return _file_of(self.module, self.roots)

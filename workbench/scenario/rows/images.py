@@ -50,7 +50,7 @@ class CaseImages:
         self.names = list(dict.fromkeys(name for text in texts for name in names_in(text)))
 
     def of(self, values: Mapping[str, str]) -> tuple[Image, ...]:
-        """Raises TemplateError."""
+        """The case's images for these values. Raises TemplateError."""
         if not self._written:
             return ()
         return tuple(image for each in self._written for image in self._images(each, values))

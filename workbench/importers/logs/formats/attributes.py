@@ -214,7 +214,10 @@ def _parameters(attributes: Json) -> Json:
 
 
 def _dotted_parameters(attributes: Json) -> Json:
-    """Those such as `reasoning.level`. An unknown one keeps its name, so that its loss is named."""
+    """The request's parameters with dotted names, such as `reasoning.level`.
+
+    An unknown one keeps its name, so that the user can be told that it is left out.
+    """
     names = (x.removeprefix(_REQUEST) for x in attributes if x.startswith(_REQUEST))
     return typed({_DOTTED.get(x, x): attributes[_REQUEST + x] for x in names if "." in x})
 

@@ -122,7 +122,10 @@ def _how_it_did(cell: ArmLine) -> str:
 def _of_cell(
     grid: FileFinding, name: str, old: ArmLine | None = None, difference: Sequence[Line] = ()
 ) -> Recommendation:
-    """`old` is the arm that it replaces, and `difference` that of their prompts."""
+    """The recommendation of one cell.
+
+    `old` is the arm that it replaces, and `difference` that of their prompts.
+    """
     finding, scenario = grid.finding, grid.current.scenario
     table = table_of_cells(finding.grid, None)
     line = table.line(name)

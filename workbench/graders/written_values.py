@@ -16,8 +16,8 @@ _CURRENCY = re.compile(r" ?(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AU
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+,\d\d?|\d{1,3}(?:\.\d{3})+,\d+|\d{1,3}(?:\.\d{3}){2,})%?")
 _SPACED = re.compile(r"-?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d+)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
+YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?"
 _NAMED = [
     re.compile(rf"{start},?[ -](?P<year>\d{{4}}|\d\d)")
@@ -56,14 +56,14 @@ def same_value(expected: str, given: str, tolerance: float, day_first: bool | No
 def may_be_same_value(expected: str, given: str, day_first: bool | None) -> bool:
     """Whether some reading makes them one value, as for 04/03/2025 and 2025-03-04, or 007 and 7."""
     one, other = expected.strip(), given.strip()
-    if _YEAR_LAST.fullmatch(one) and _YEAR_LAST.fullmatch(other):
+    if YEAR_LAST.fullmatch(one) and YEAR_LAST.fullmatch(other):
         return bool(_dates(one, True) & _dates(other, True))  # Else a swap would count.
     return bool(_dates(one, day_first) & _dates(other) or _amounts(one) & _amounts(other))
 
 
 def puts_day_first(texts: Iterable[str]) -> bool | None:
     """The order of day and month in these dates, if those that show it all agree."""
-    written = [each for each in islice(texts, _TEXTS_READ) if _YEAR_LAST.fullmatch(each.strip())]
+    written = [each for each in islice(texts, _TEXTS_READ) if YEAR_LAST.fullmatch(each.strip())]
     orders = [x for x in (True, False) if all(_dates(each, x) for each in written)]
     return orders[0] if len(orders) == 1 else None
 
@@ -81,9 +81,9 @@ def _dates(text: str, day_first: bool | None = None) -> set[datetime]:
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return {datetime.fromisoformat(text)}
-    elif found := _YEAR_FIRST.fullmatch(text):
+    elif found := YEAR_FIRST.fullmatch(text):
         readings = [(found[1], int(found[2]), int(found[3]))]
-    elif found := _YEAR_LAST.fullmatch(text):
+    elif found := YEAR_LAST.fullmatch(text):
         one, other = int(found[1]), int(found[2])
         orders = {True: (found[3], other, one), False: (found[3], one, other)}
         readings = [each for order, each in orders.items() if day_first in (None, order)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from workbench.wire.model import Json
 from workbench.wire.reading import messages_of
-from workbench.wire.table import DIALECTS, TURNS
+from workbench.wire.table import DIALECTS, PARAMS, TURNS
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -31,7 +31,6 @@ _PASSING = re.compile(
 )
 # The share of their words that two system prompts have in common, if one is an edit of the other.
 _AN_EDIT = 0.5
-PARAMS = {key for each in DIALECTS.values() for key in each.params}
 
 
 def steady(text: str) -> str:

@@ -8,10 +8,10 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from workbench.steps.matching import PARAMS, steady
+from workbench.steps.matching import steady
 from workbench.wire.model import Json
 from workbench.wire.reading import messages_of
-from workbench.wire.table import DIALECTS
+from workbench.wire.table import DIALECTS, PARAMS
 
 INSTRUCTIONS = "instructions"
 

@@ -14,6 +14,7 @@ PROVIDERS = {each.provider.name: each.provider for each in DIALECTS.values()}
 KEY_HEADERS = {
     x for each in PROVIDERS.values() for x in (each.key_header, each.azure_key_header) if x
 }
+PARAMS = {key for each in DIALECTS.values() for key in each.params}  # Those of any API.
 USUAL_API = CHAT.name  # Where a scenario or a recording names none.
 # In place of an API's name, for a step that is kept as the `system` and `turns` of a scenario.
 TURNS = "turns"

@@ -26,7 +26,7 @@ from workbench.wire.dialect import Dialect, if_given
 from workbench.wire.messages import MESSAGES
 from workbench.wire.model import Json
 from workbench.wire.responses import RESPONSES
-from workbench.wire.table import DIALECTS, apis_of
+from workbench.wire.table import DIALECTS, PARAMS, apis_of
 
 # Leaves out a password, and keeps the query apart: keys travel in both.
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#\s]*)(?:\?([^#]*))?")
@@ -37,7 +37,6 @@ _OF_ANTHROPIC = re.compile(r'"type": "(tool_use|tool_result|image)"|"(input_sche
 _OPENAI_MODEL = re.compile(r"gpt-|o\d")
 _OTHER_MODELS = re.compile("gemini|gemma|llama|mistral|deepseek|qwen|grok", re.IGNORECASE)
 _OF_OPENAI = re.compile(r'"role": "(system|developer|tool)"|"(choices|function|image_url)":')
-_KNOWN = {key for each in DIALECTS.values() for key in each.params}
 _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "max_new_tokens")
 # Read elsewhere, or of no effect on a reply.
 _NOT_WORTH_NAMING = {
@@ -182,7 +181,7 @@ def lifted(body: Json) -> Json:
         found |= non_null(table(body.get(name)))
     for key in list(found):
         snake = re.sub("(?<=[a-z])([A-Z])", r"_\1", key).lower()
-        if snake != key and (snake in _TOKEN_LIMITS or snake in _KNOWN):
+        if snake != key and (snake in _TOKEN_LIMITS or snake in PARAMS):
             found.setdefault(snake, found.pop(key))
     return found
 

@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Literal
 
 from workbench.evidence.figures import fisher_p
-from workbench.graders.written_values import as_amount
+from workbench.graders.written_values import YEAR_FIRST, YEAR_LAST, as_amount
 from workbench.investigation.patterns.samples import SampledRun
 
 RelationKind = Literal[
@@ -29,8 +29,6 @@ _ALPHA = 0.01  # For each kind.
 # A relation is told only if it is true of this many inputs, and this share of the failing ones.
 _FEWEST, _LEAST_SHARE = 3, 0.1
 _NUMBER = re.compile(r"[^\w\s-]?\s*(-?\d[\d,]{0,40}(?:\.\d{1,40})?)\s*[^\w\s]?")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*", re.IGNORECASE)
 _NONE = (None, "", "null")
@@ -126,9 +124,9 @@ def _whole_and_exact(text: str) -> _Reading:
 
 def _date(text: str) -> _Reading:
     """A date's year with its other two numbers, and the order in which those are written."""
-    if found := _YEAR_FIRST.fullmatch(text.strip()):
+    if found := YEAR_FIRST.fullmatch(text.strip()):
         form, (year, one, other) = "first", map(int, found.groups())
-    elif found := _YEAR_LAST.fullmatch(text.strip()):
+    elif found := YEAR_LAST.fullmatch(text.strip()):
         form, (one, other, year) = "last", map(int, found.groups())
     else:
         return None

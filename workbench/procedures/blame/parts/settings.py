@@ -13,6 +13,7 @@ from workbench.procedures.blame.answer import Piece
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.scripts import scripts_of
 from workbench.scenario.settings import ModelKeys, Settings, settings_model
+from workbench.wire.dialect import TIER_KEYS
 
 Values = dict[str, Any]  # The keys that a table sets.
 
@@ -34,7 +35,6 @@ MODEL_KEYS = (
     "free_params",
 )
 _PROGRAM_KEYS = ("command", "function", "files", "folder")
-_TIER_PARAMS = ("service_tier", "speed")
 # No reply depends on these.
 _NO_BEARING = (
     "price",
@@ -85,7 +85,7 @@ class SettingsDifference:
         of_model = [
             key for key in keys if key in MODEL_KEYS or not (key in before and key in after)
         ]
-        tiers = [[x.get("params", {}).get(name) for name in _TIER_PARAMS] for x in (before, after)]
+        tiers = [[x.get("params", {}).get(name) for name in TIER_KEYS] for x in (before, after)]
         if tiers[0] != tiers[1] and before.get("price") != after.get("price"):
             of_model.append("params")
         groups = [of_model, [key for key in keys if key in _PROGRAM_KEYS and key not in of_model]]

@@ -84,6 +84,41 @@ def test_with_no_scenario_a_program_is_recorded_and_a_call_becomes_a_failing_cas
     assert server.received[-1].headers["authorization"] == f"Bearer {KEY}"
 
 
+@pytest.mark.parametrize("as_argument", [True, False])
+def test_a_recorded_program_gets_a_scenario_that_replays_it(
+    project, server, monkeypatch, as_argument
+):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.answer = lambda got: says(got, "So sorry.")
+    code = """
+        turns = [{"role": "user", "content": sys.argv[3] if sys.argv[3:] else "Where is it?"}]
+        for _ in range(2):
+            sent = {"model": "gpt-4o-mini", "max_tokens": 10, "messages": turns}
+            turns += [json.load(post(sent))["choices"][0]["message"], turns[0]]
+        print(turns[-2]["content"])
+    """
+    project.write("agent.py", CLIENT + dedent(code))
+    command = (*PROGRAM, "--password", "open-sesame", *["Where is it?"] * as_argument)
+    project.run("record", "-o", "log.jsonl", *command)
+    project.run("record", "-o", "log.jsonl", "--", "true")
+    flags = ("--recording", "--step", 2, "--not-contains", "sorry")
+    told = " ".join(project.json("capture", "log.jsonl", *flags).json["next"])
+    assert ("change the line `command`" in told, "masked" in told) == (not as_argument, True)
+    text = (project.root / "agent.toml").read_text()
+    assert KEY not in text and "open-sesame" not in text and 'files = ["agent.py"]' in text
+    assert ("$(cat)" in text) == as_argument
+    ran = project.json("measure", "agent.toml", "--runs", 1)
+    assert (ran.counts(), ran.json["warnings"], len(server.received)) == ([0, 1, 0, 0], [], 3)
+    assert server.received[-1].headers["authorization"] == f"Bearer {KEY}"
+    assert ran.json["cost_usd"] == pytest.approx(
+        lines_of(project.root / "log.jsonl")[1]["cost_usd"]
+    )
+    # The command is in the store, so a log from elsewhere can have none run.
+    project.write("copy.jsonl", (project.root / "log.jsonl").read_text())
+    assert "scenario" not in project.json("capture", "copy.jsonl", "--recording").json
+
+
 def test_a_key_in_the_providers_address_is_sent_but_never_written(project, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}?api-version=7&code=hush")

@@ -13,13 +13,14 @@ from typing import Any
 from workbench.cli.output import confirm, print_text, say
 from workbench.cli.paging import Paging, page_of_lines
 from workbench.common.errors import InputError
-from workbench.common.places import current_root
+from workbench.common.places import current_root, root_for
 from workbench.common.text import count, one_line, shown
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import Condition, Summary, summaries
 from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.sampling import sample_of
 from workbench.investigation.actions import parse_usd
+from workbench.investigation.capture.agent import as_agent, program_of
 from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
 from workbench.investigation.capture.dataset import (
     CapturedRows,
@@ -39,7 +40,7 @@ _CLASHES = {
     "run": ("record", "trace", "where", "list", "dataset", "recording", "base_url", "budget_usd"),
     "list": ("dataset", "recording"),
     "dataset": ("record", "recording"),
-    "recording": ("base_url", "budget_usd"),
+    "recording": ("base_url",),
 }
 
 
@@ -112,8 +113,6 @@ def _check(flags: CaptureFlags, wanted: Wanted) -> None:
         raise InputError("`--sample` is for a `--dataset`, and `--seed` for a `--sample`.")
     if flags.paging != Paging() and not flags.list:
         raise InputError("`--page` and `--all` are for a `--list`.")
-    if flags.recording and not flags.into and wanted != Wanted():
-        raise InputError("A name or a rule is for a case. Add `--into` and your agent's scenario.")
 
 
 def _calls(log: Log, flags: CaptureFlags) -> Iterator[LoggedCall]:
@@ -151,6 +150,13 @@ def _record(
         return _report(made, as_json)
     one_each = (next(steps) for _, steps in groupby(found, lambda each: each.call.trace))
     call = _only(log, one_each, flags)
+    root, is_for_a_recording = root_for(Path.cwd()), flags.output and flags.output.suffix != ".toml"
+    if not is_for_a_recording and program_of(log, call, root):
+        return _report(as_agent(log, call, wanted, root, flags.output, flags.cap), as_json)
+    if wanted != Wanted() or flags.budget_usd:
+        raise InputError(
+            "A name, a rule or a cap is for a case. Add `--into` and your agent's scenario."
+        )
     file = shown(as_recording(log, call, flags.output, Path.cwd()))
     step = (
         f'In a case of your agent\'s scenario, set recording = "{file}", and `live_from` to the '

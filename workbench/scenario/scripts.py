@@ -61,7 +61,7 @@ def _uses(command: str, folder: Path, cwd: Path | None) -> Iterator[tuple[Path, 
             elif path and not found:
                 missing = word.startswith(_MARK) and not os.path.lexists(path)
                 is_run = _is_run(words[:place]) and (exists or missing)
-                if is_run or (exists and _looks_like_a_script(path)):
+                if is_run or (exists and looks_like_a_script(path)):
                     yield path, "runs"
                     found = words[0] != "cp"
 
@@ -101,7 +101,7 @@ def _is_run(earlier: list[str]) -> bool:
     return not programs or bool(_INTERPRETER.fullmatch(programs[-1].rpartition("/")[2]))
 
 
-def _looks_like_a_script(file: Path) -> bool:
+def looks_like_a_script(file: Path) -> bool:
     if file.suffix.lower() in _SUFFIXES:
         return True
     try:

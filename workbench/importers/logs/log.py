@@ -158,9 +158,17 @@ class Log:
         """Reads a call. Raises Malformed."""
         return self._record(call.format, call.place, only_its_ending=only_its_ending)
 
+    def file_of(self, call: LoggedCall) -> Path:
+        return self._files[call.place[0]].path
+
+    def logged_at(self, call: LoggedCall) -> float:
+        """When the call was made, as far as the log says."""
+        sql = "SELECT started FROM call JOIN entry ON entry.id = call.entry WHERE number = ?"
+        return float(self._query(sql, call.number)[0][0] or 0)
+
     def where(self, call: LoggedCall) -> str:
         """Names a call in a message."""
-        return f"{shown(self._files[call.place[0]].path)}, record {call.number}"
+        return f"{shown(self.file_of(call))}, record {call.number}"
 
     def _record(
         self, number: int, place: tuple[int, ...], *, only_its_ending: bool = False

@@ -9,6 +9,7 @@ from workbench.common.atomic import written
 from workbench.common.errors import InputError
 from workbench.common.text import count, shown, well_formed
 from workbench.importers.logs.conversation import Conversation, conversation_in
+from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Log, LoggedCall
 from workbench.investigation.capture.case import Captured, Wanted, escaper_for, rule_to_write
 from workbench.investigation.run_record import RunRecord
@@ -19,7 +20,7 @@ from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step
 from workbench.wire.embeddings import EMBEDDINGS, only_text
-from workbench.wire.model import Turn
+from workbench.wire.model import Json, Turn
 from workbench.wire.table import TURNS
 
 TOOLS_RUN_AGAIN = (
@@ -54,18 +55,37 @@ def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scena
             "a recording answers an agent's calls, and this scenario runs no agent. Give its "
             "`command` a [gateway], or add a [[tool]]."
         )
-    trace = _whole_trace(log, live)
-    holder = case_file(scenario)
-    files = NewFiles(holder)
+    files = NewFiles(case_file(scenario))
+    case, made = replayed_case(log, live, wanted, files, scenario)
+    add_case(scenario, case, files.planned)
+    return replace(made, scenario=scenario.file)
+
+
+def replayed_case(
+    log: Log,
+    live: LoggedCall,
+    wanted: Wanted,
+    files: NewFiles,
+    scenario: Scenario | None,
+    given: str = "",
+) -> tuple[Json, Captured]:
+    """The table of such a case, whose recording it plans. With no scenario, it is a program's.
+
+    `given` is the program's own input, if that is known.
+    """
+    trace, holder = _whole_trace(log, live), files.file
     name = wanted.name or free_case_name(scenario, f"trace {live.trace} from step {live.step}")
-    escaper = escaper_for(scenario)
+    escaper = escaper_for(scenario) if scenario else TemplateEscaper()
+    is_a_program = not scenario or _has_programs(scenario)
     earlier, (prompt, *follow_ups) = _inputs(trace, log.where(live))
     lost = []
-    if _has_programs(scenario) and (earlier or follow_ups):
+    if is_a_program and (earlier or follow_ups):
         earlier, follow_ups = [], []
         lost.append("A program is given one prompt, so the user's other messages are left out.")
     to_check = []
-    if _has_programs(scenario):
+    if given:
+        prompt = given
+    elif is_a_program:
         prompt, source = _programs_input(trace[0], prompt)
         to_check.append(
             f"A log lacks the program's own input, so the case's `prompt` is {source}. If the "
@@ -84,9 +104,8 @@ def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scena
         "live_from": live.step,
         "graders": [wanted.grader],
     }
-    add_case(scenario, case, files.planned)
     steps = [TOOLS_RUN_AGAIN, *to_check, *rule_to_write(holder, wanted)]
-    return Captured(scenario.file, name, None, [*files.planned, holder], lost, steps)
+    return case, Captured(holder, name, None, [*files.planned, holder], lost, steps)
 
 
 def _whole_trace(log: Log, call: LoggedCall) -> list[Conversation]:

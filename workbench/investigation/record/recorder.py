@@ -22,7 +22,7 @@ from workbench.engine.budget import Budget, Caps
 from workbench.engine.spender import Spender
 from workbench.investigation.record.calls import LoggedCalls, OpenEndedVisit
 from workbench.investigation.record.log_file import LogFile, usual_log
-from workbench.investigation.record.providers import Reached, named_by
+from workbench.investigation.record.providers import Reached, RecordedProgram, named_by
 from workbench.investigation.running.recording import record_costs_of_recorders
 from workbench.notebook import file as notebook
 from workbench.runners.base import Call, Reply, RunError
@@ -94,6 +94,7 @@ class Recorder:
         self._request = Request(Settings(retries=0, pass_env=pass_env), "", ())
         every_file = [*env_files, *env_files_around(Path.cwd())]
         self._secrets = Secrets([*keys.secret_variables, *pass_env], Variables(every_file))
+        self._program = RecordedProgram.started(command, keys, pass_env, self._root, self._secrets)
         notebook.read(self._root)  # Its cap must be known.
 
     def record(self, cap: Decimal, output: Path | None) -> Recorded:
@@ -103,7 +104,8 @@ class Recorder:
             log = held.enter_context(closing(LogFile(output or usual_log(self._root))))
             held.enter_context(locks.holding(store.folder, uid := batches.new_uid()))
             name = name_within(self._root, log.path)
-            row = batches.create_recorder(store, uid, name, Reached.through(self._upstreams))
+            reached = Reached.through(self._upstreams, self._program)
+            row = batches.create_recorder(store, uid, name, reached)
             caps = Caps(store, row, None, Budget(Cap(cap), shared=True))
             spender = Spender(store, row, caps, None)
             calls = LoggedCalls(store, spender, log, self._secrets, self._seconds, self._say)

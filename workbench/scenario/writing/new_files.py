@@ -27,7 +27,7 @@ from workbench.scenario.templates.values import Value, as_vars
 # Keys as a file has them. One whose value is None is left out.
 Table = dict[str, Any]
 
-_WITH_A_HEADER = ("params", "baseline", "proposed", "grid")
+_WITH_A_HEADER = ("params", "gateway", "baseline", "proposed", "grid")
 _NAMED_IN_A_COMMAND = re.compile(r"""\$\{?WORKBENCH_SCENARIO_DIR\}?"?/([^\s"';|&)]+)""")
 
 
@@ -150,8 +150,10 @@ def case_file(scenario: Scenario) -> Path:
     return next(layer.path for layer in read_layers(scenario.file)[::-1] if layer.file.case)
 
 
-def free_case_name(scenario: Scenario, words: str) -> str:
-    taken = {name for case in scenario.cases for name in (case.name, case.group)}
+def free_case_name(scenario: Scenario | None, words: str) -> str:
+    taken = {
+        name for case in (scenario.cases if scenario else ()) for name in (case.name, case.group)
+    }
     return next(name for name in _names(words) if name not in taken)
 
 

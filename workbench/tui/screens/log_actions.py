@@ -15,6 +15,7 @@ from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.sampling import sample_of
 from workbench.investigation.actions import parse_usd
 from workbench.investigation.authoring import answers
+from workbench.investigation.capture.agent import as_agent, program_of
 from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
 from workbench.investigation.capture.dataset import (
     CapturedRows,
@@ -31,7 +32,7 @@ from workbench.tui.screens.dialogs import Field, Form, PageDialog
 from workbench.tui.screens.from_reading import required_rule
 from workbench.tui.theme import paragraphs
 
-_NEW = "a new scenario"
+_NEW, _USUAL_CAP = "a new scenario", "1.00"
 _TO_REPLAY = (
     "No scenario here runs an agent yet. Once one has your `command` and a [gateway], this key "
     "also adds a case that replays the recording. `workbench schema gateway` gives its keys."
@@ -39,7 +40,7 @@ _TO_REPLAY = (
 _RULE = Field("A good reply", choices=list(answers.RULES))
 _FOR_A_NEW_SCENARIO = [
     Field("Base URL", example="optional: where to send it, if not where it was logged"),
-    Field("Cap in USD", "1.00"),
+    Field("Cap in USD", _USUAL_CAP),
 ]
 
 
@@ -126,7 +127,10 @@ async def new_dataset(app: BaseApp, browsing: Browsing) -> None:
 
 async def new_replay(app: BaseApp, browsing: Browsing) -> None:
     call = browsing.selected
-    if not (scenarios := await asyncio.to_thread(_agents_in, app.root)):
+    scenarios = await asyncio.to_thread(_agents_in, app.root)
+    if await asyncio.to_thread(program_of, browsing.log, call, app.root):
+        scenarios.append(_NEW)
+    if not scenarios:
         file = await asyncio.to_thread(as_recording, browsing.log, call, None, app.root)
         lines = [(f"Wrote {shown(file)}.", "heading"), (_TO_REPLAY, "")]
         await app.push_screen_wait(PageDialog("Captured", paragraphs(lines)))
@@ -135,6 +139,9 @@ async def new_replay(app: BaseApp, browsing: Browsing) -> None:
 
     def submit(phrase: str, rule: str, into: str) -> Captured:
         wanted = Wanted(rules=required_rule(rule, phrase))
+        if into == _NEW:
+            file = free_path(app.root, "agent", ".toml")
+            return as_agent(browsing.log, call, wanted, app.root, file, parse_usd(_USUAL_CAP))
         return as_replayed_case(browsing.log, call, wanted, load_within(app.root, into))
 
     intro = (

@@ -80,6 +80,7 @@ def test_a_fix_is_screened_guarded_confirmed_adopted_and_counted_as_a_try(projec
     adopted = project.run("adopt", "H1", "--yes")
     assert adopted.code == 0 and "will be stale" not in " ".join(adopted.out.split())
     assert (project.root / "base.md").read_text() == "FIX now\n"
+    assert "B1:proposed was confirmed as better" in project.run("history", file).out
 
 
 def test_a_leader_that_harms_a_regression_case_gives_way_to_the_next(project, server):

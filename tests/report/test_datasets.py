@@ -97,6 +97,21 @@ def test_every_view_gives_the_counts_of_the_finding(project, server, cases):
     assert 'aria-label="The gain and its interval"' in page
 
 
+def test_answers_that_no_rows_share_are_left_out_and_a_clone_has_no_replies(project, server):
+    rows = "".join(f'"Say\r\n{n}",{n}\r\n' for n in range(14))
+    project.write("in.csv", f"q,n\r\n{rows}".encode())
+    case = 'dataset = "in.csv"\nprompt = "{{q}}"\ngraders = [{ answer = "{{n}}" }]'
+    server.answer = lambda _: "3"
+    project.write("notebook.toml", "format = 1\n")
+    project.scenario(cases=f'[[case]]\nname = "c"\n{case}')
+    assert project.json("measure", "s.toml").json["cases"][0]["answers"] == {"baseline": {}}
+    assert {got.prompt for got in server.received} == {f"Say\n{n}" for n in range(14)}
+    assert len(project.json("rows", "--all").json["cases"][0]["answers"]["baseline"]) == 14
+    shutil.rmtree(project.root / ".workbench")
+    for command in ("show", "rows", "resume"):
+        assert "B1's runs are not stored here" in project.run(command, "B1").err
+
+
 def test_the_rows_that_got_worse_come_with_both_replies(project, server):
     tickets(project, 100)
     server.answer = answering(always, lambda row: row % 4 != 0)
@@ -110,6 +125,13 @@ def test_the_rows_that_got_worse_come_with_both_replies(project, server):
     out = project.run("rows").out
     assert [case["worsened_rows"][0]["input"], "billing", "billing", "shipping"] in cells(out)
     assert f"{case['worsened'] - 3} more row" in out
+    assert (
+        f"{case['worsened']} rows failed in the proposed"
+        in project.run("rows", "--arm", "proposed").out
+    )
+    (of_baseline,) = project.json("rows", "B1", "--arm", "baseline").json["cases"]
+    assert (of_baseline["failing"], of_baseline["failing_rows"]) == (0, [])
+    assert "Did you mean `baseline`" in project.run("rows", "--arm", "baselin").err
 
 
 def test_repeats_show_flicker_and_do_not_narrow_an_interval(project, server):

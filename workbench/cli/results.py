@@ -12,12 +12,14 @@ from workbench.cli.paging import Paging
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import current_root
 from workbench.evidence.design import RULES
+from workbench.investigation.history.against import arm_named
+from workbench.investigation.run_record import batch_named
 from workbench.investigation.running.pending import Pending
 from workbench.notebook import file as notebook
 from workbench.procedures.presenting.breakdown import RowsAsked
 from workbench.procedures.presenting.presenter import BatchByBatch, Printout
 from workbench.procedures.result import BatchResult
-from workbench.procedures.table import presenter_of, read_result
+from workbench.procedures.table import arms_apart, presenter_of, read_result
 from workbench.store import batches, input_rows
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -87,6 +89,8 @@ def show_rows(
         if by and batch.design.grid and not arm:
             raise InputError(f"{batch.name} is a grid. Name the cell to split with `--arm`.")
         asked.check(column for row in input_rows.of_batch(store, batch.id) for column in row.cells)
+        if arm and not arms_apart(batch):
+            asked, arm = replace(asked, arm=arm_named(store, batch.name, arm).arm), None
         result = _as_doubted_today(current_root(), read_result(store, batch.id, arm))
         show(BatchByBatch([presenter_of(result, store, asked)]), as_json, quiet=True, paging=paging)
 
@@ -107,7 +111,7 @@ def _as_doubted_today(root: Path, result: BatchResult) -> BatchResult:
 def _chosen(store: Store, name: str | None) -> Batch:
     """The named batch, or else the latest that has rows."""
     if name:
-        batch = batches.named(store, name)
+        batch = batch_named(store, name)
     elif latest := next(filter(_has_rows, batches.select(store)[::-1]), None):
         batch = latest
     else:

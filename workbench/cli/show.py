@@ -9,7 +9,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.places import current_root
 from workbench.common.text import count
 from workbench.investigation.labels import read_labelled
-from workbench.investigation.run_record import RunRecord, read_run, run_named
+from workbench.investigation.run_record import RunRecord, batch_named, read_run, run_named
 from workbench.report.runs import batch_json, batch_lines, outline_json, run_json, run_lines
 from workbench.store import batches, grades, search
 from workbench.store.database import Store
@@ -47,7 +47,7 @@ def _show_batch(
     store: Store, name: str | None, arm: str | None, paging: Paging, as_json: bool
 ) -> None:
     """Lists the runs of the named batch, or else of the latest."""
-    every = [batches.named(store, name)] if name else batches.select(store)
+    every = [batch_named(store, name)] if name else batches.select(store)
     if not every:
         raise InputError("Nothing has been run here. Start with `workbench measure`.")
     batch = every[-1]

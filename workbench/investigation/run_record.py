@@ -122,6 +122,21 @@ def read_run(store: Store, number: int) -> RunRecord:
     )
 
 
+def batch_named(store: Store, name: str) -> Batch:
+    """The stored batch with this name. Raises InputError, also if only the notebook has it."""
+    try:
+        return batches.named(store, name)
+    except InputError:
+        found = (each.batch.upper() for each in notebook.read(store.root).finding)
+        if any(name.upper() in (each, each.partition("-")[0]) for each in found):
+            raise InputError(
+                f"{name}'s runs are not stored here: a clone has only the notebook, and the "
+                "replies stay where they ran. `workbench report` has its finding. For replies of "
+                "your own, measure that version again."
+            ) from None
+        raise
+
+
 def run_named(store: Store, name: str) -> int:
     """The id of the run that a person calls R12, or B3/R12. Raises InputError."""
     found = _RUN_NAME.fullmatch(name.strip())

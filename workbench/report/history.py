@@ -112,7 +112,10 @@ def _notes(versions: Sequence[Version]) -> Iterator[Part]:
     for before, version in zip([None, *versions], versions, strict=False):
         if before and not version.comparable:
             yield Toned(not_comparable(before, version), "unclear")
-        if version.cut_short:
+        if version.is_a_confirmed_fix and version.cut_short:
+            said = f"{version.name} was confirmed as better, by runs that give no fair score."
+            yield said + " `workbench measure` gives one." * (version is versions[-1])
+        elif version.cut_short:
             yield f"{version.name} has no score: it {_CUT_SHORT[version.cut_short]}."
 
 

@@ -40,7 +40,9 @@ def show(
 def rows(
     batch: BatchName = None,
     by: By = None,
-    arm: Annotated[str | None, typer.Option(metavar="CELL", help="One cell of a grid.")] = None,
+    arm: Annotated[
+        str | None, typer.Option(metavar="NAME", help="An arm or a grid's cell.")
+    ] = None,
     against: Annotated[
         str | None,
         typer.Option(
@@ -176,13 +178,14 @@ def patterns(
     """Say what a batch's failing runs have in common. Spends nothing."""
     from workbench.investigation.patterns.samples import Asked
     from workbench.investigation.patterns.search import read_patterns
+    from workbench.investigation.run_record import batch_named
     from workbench.report.patterns import patterns_json, patterns_parts
     from workbench.store import batches
     from workbench.store.database import Store
 
     with closing(Store(current_root(), create=False)) as store:
         if batch:
-            chosen = batches.named(store, batch)
+            chosen = batch_named(store, batch)
         elif with_runs := [each for each in batches.select(store) if each.spend.runs]:
             chosen = with_runs[-1]
         else:

@@ -12,7 +12,7 @@ from workbench.evidence.units import sign_flip_p
 from workbench.investigation.history.describing import row_digests
 from workbench.investigation.history.diffs import stored_difference
 from workbench.investigation.history.recording import version_that_ran
-from workbench.notebook import file as notebook
+from workbench.investigation.run_record import batch_named
 from workbench.procedures.arm_table import StoredArm
 from workbench.procedures.rows import RowResult, RowResults
 from workbench.procedures.table import arms_apart, read_result
@@ -119,15 +119,7 @@ def arm_named(store: Store, name: str, arm: str | None = None) -> StoredArm:
     Of a test's two arms, a batch's name alone means the proposed one.
     """
     name, _, named = name.partition(":")
-    try:
-        batch = batches.named(store, name)
-    except InputError:
-        if any(x.batch.upper() == name.upper() for x in notebook.read(store.root).finding):
-            raise InputError(
-                f"{name}'s runs are not stored here: a clone has only the notebook. Measure that "
-                "version again, or compare them where they ran."
-            ) from None
-        raise
+    batch = batch_named(store, name)
     design = batch.design
     arms = {design.true_arm(stored): stored for stored in design.arms}
     if not (arm := named.strip() or arm) and design.grid:

@@ -71,7 +71,7 @@ def _marks(version: Version) -> list[str]:
 
 def _figure(version: Version) -> str | None:
     if version.cut_short:
-        return version.cut_short
+        return "confirmed" if version.is_a_confirmed_fix else version.cut_short
     if version.passed[1]:
         return None
     for case in version.cases:

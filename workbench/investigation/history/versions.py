@@ -133,6 +133,13 @@ class Version:
         return "early stop" if has_verdicts else "some rows"
 
     @property
+    def is_a_confirmed_fix(self) -> bool:
+        """Whether it is the proposed arm of a test that supported it."""
+        is_supported = self.finding.status == "supported" and not self.finding.is_void
+        has_won = any(x.verdict == "better" for x in (*self.finding.cases, *self.finding.totals))
+        return self.arm != BASELINE and is_supported and has_won
+
+    @property
     def interval(self) -> tuple[float, float] | None:
         if self.cut_short or not self.passed[1]:
             return None

@@ -13,6 +13,7 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Specification
 from workbench.investigation.history.recording import note_graders
 from workbench.investigation.hypothesis_status import tested_by
+from workbench.investigation.run_record import batch_named
 from workbench.notebook import file as notebook
 from workbench.scenario.model import Scenario, digest
 from workbench.store import batches, grades, ledger, locks
@@ -39,7 +40,7 @@ def with_its_own_rows(scenario: Scenario, batch: Batch) -> Scenario:
 
 
 def ended_batch(store: Store, name: str) -> Batch:
-    batch = batches.named(store, name)
+    batch = batch_named(store, name)
     batch.refuse_if_alive()
     if batch.in_notebook and not (store.root / NOTEBOOK).exists():
         raise InputError(

@@ -128,7 +128,7 @@ def breakdown_json(breakdown: Breakdown) -> Json:
     rows, tested = breakdown.rows, breakdown.tested
     found: Json = {
         "slices": {name: list(map(_slice, slices)) for name, slices in breakdown.slices.items()},
-        "answers": breakdown.answers,
+        "answers": {arm: breakdown.telling_answers(arm) for arm in rows.arms},
         "answers_of": breakdown.answers_of,
         "all_pass": {
             arm: {tries: round(chance, 4) for tries, chance in rows.all_pass(arm).items()}

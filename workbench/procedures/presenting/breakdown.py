@@ -45,6 +45,7 @@ class RowsAsked:
 
     by: Sequence[str] = ()  # Columns to give pass rates by, in place of the categories.
     everything: bool = False
+    arm: ArmName | None = None  # Whose failures to list, in place of the rows that got worse.
 
     def check(self, columns: Iterable[str]) -> None:
         """Raises InputError if `by` names a column that is not among these."""
@@ -99,7 +100,19 @@ class Breakdown:
 
     @property
     def tested(self) -> ArmName:
-        return self.rows.arms[-1]
+        return self.asked.arm or self.rows.arms[-1]
+
+    def telling_answers(self, arm: ArmName) -> dict[str, Counter[str]]:
+        """The answers that are worth a table.
+
+        Where nearly every row expects its own answer, the failing rows show those. The table then
+        has only the answers that many rows expect, and that were sometimes missed.
+        """
+        answers = self.answers[arm]
+        if self.asked.everything or len(answers) <= max(PAGE.values, len(self.rows.rows) / 2):
+            return answers
+        usual = statistics.median(given.total() for given in answers.values())
+        return {k: x for k, x in answers.items() if set(x) != {k} and x.total() > 2 * usual}
 
     @property
     def repeated(self) -> bool:
@@ -128,12 +141,13 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
     if asked.by:
         columns = [each for each in map(column_name, asked.by) if each in rows.columns]
     most = None if asked.everything else _QUOTED_ROWS
-    failing = sorted(rows.failing(rows.arms[-1]), key=lambda x: x.count(rows.arms[-1])[0])
+    tested = asked.arm or rows.arms[-1]
+    failing = sorted(rows.failing(tested), key=lambda x: x.count(tested)[0])
     if worst := next(iter(case.checks), None):
-        failing.sort(key=lambda x: not x.fails(rows.arms[-1], worst))
+        failing.sort(key=lambda x: not x.fails(tested, worst))
     answers_of = check_with_answers(store, rows, case)
     return Breakdown(
-        result.batch.as_arguments,
+        result.batch.as_arguments + f" --arm {asked.arm}" * (tested != rows.arms[-1]),
         asked,
         case,
         rows,
@@ -144,9 +158,9 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         columns if asked.by or asked.everything else telling_columns(store, rows),
         {arm: answers_given(store, rows, arm, answers_of) for arm in rows.arms},
         answers_of,
-        [_example(store, each) for each in rows.worsened[:most]],
-        [_example(store, each) for each in failing[:most]],
-        [_example(store, each) for each in rows.worst_by_metric(rows.arms[-1])[:most]],
+        [_example(store, each, rows.arms[-1]) for each in rows.worsened[:most]],
+        [_example(store, each, tested) for each in failing[:most]],
+        [_example(store, each, tested) for each in rows.worst_by_metric(tested)[:most]],
     )
 
 
@@ -154,11 +168,9 @@ def _runs_in(rows: RowResults) -> int:
     return sum(len(series) for row in rows.in_totals for series in row.runs.values())
 
 
-def _example(store: Store, row: RowResult) -> Example:
+def _example(store: Store, row: RowResult, tested: ArmName) -> Example:
     """A failure of the arm under test, and a pass of the other if it has one."""
-    *others, tested = row.runs
-    chosen = {arm: row.example(arm, "pass") for arm in others}
-    chosen[tested] = row.example(tested, "fail")
+    chosen = {arm: row.example(arm, "fail" if arm == tested else "pass") for arm in row.runs}
     numbers = {arm: run.id for arm, run in chosen.items() if run}
     replies = {arm: runs.get(store, number).reply for arm, number in numbers.items()}
     failed = failed_checks(store, row, run) if (run := chosen[tested]) else {}
@@ -234,7 +246,8 @@ class _Page:
             self.left_out.append(f"{count(number, noun)} {rest}".strip())
 
     def _rows_to_read(self) -> Iterator[Part]:
-        breakdown, compared = self._breakdown, len(self._rows.arms) > 1
+        breakdown = self._breakdown
+        compared = len(self._rows.arms) > 1 and not breakdown.asked.arm
         if compared:
             yield from self._examples("got worse", breakdown.worsened, len(self._rows.worsened))
         failing = len(self._rows.failing(self._tested))
@@ -326,15 +339,10 @@ class _Page:
         self._leave_out(len(slices) - len(shown), "more column")
 
     def _answers(self) -> Iterator[Part]:
-        answers = self._breakdown.answers[self._tested]
+        answers = self._breakdown.telling_answers(self._tested)
         wrong = [each for each in answers.items() if set(each[1]) != {each[0]}]
-        if len(answers) > max(PAGE.values, len(self._rows.rows) / 2):
-            # Nearly every row has its own answer, and the failing rows show those.
-            usual = statistics.median(given.total() for given in answers.values())
-            shared = [each for each in wrong if each[1].total() > 2 * usual]
-            wrong = wrong if self._breakdown.asked.everything else shared
         wrong.sort(key=lambda each: -_mistakes(*each))
-        if not (wrong and self._breakdown.case.tested.outcomes["fail"]):
+        if not (wrong and self._breakdown.case.arms[self._tested].outcomes["fail"]):
             return
         most, check = self._room.values, self._breakdown.answers_of
         if check and _mistakes(*wrong[0]) == 1:

@@ -348,6 +348,33 @@ def test_a_gate_whose_sides_cannot_be_told_apart_does_not_vouch_for_the_change(p
 
 
 @pytest.mark.parametrize(
+    ("address", "edited", "code"),
+    [
+        ("http://localhost:8000/ask", "server.py", 3),
+        ("http://localhost:8000/ask", "run.sh", 0),
+        ("http://127.0.0.1:8000/v1/chat/completions", "server.py", 0),
+        ("http://localhost:$PORT/ask", "server.py", 0),
+    ],
+)
+def test_a_server_on_a_fixed_port_is_the_same_on_both_sides(project, address, edited, code):
+    files = CALLS_A_SERVER | {"run.sh": f": curl {address}; echo good $$"}  # Nothing is called.
+    repository = program(project, keys="max_drop = 0.9", files=files)
+    project.write(edited, files[edited] + "\n")
+    ran = repository.gate("--allow-unclear", "--runs", 2)
+    assert (ran.code, "one server at localhost:8000" in ran.json["summary"]) == (code, bool(code))
+
+
+def test_a_skills_file_that_is_never_sent_is_not_tested(project):
+    files = {"skill/SKILL.md": "---\nname: a\n---\nSee rules.md.", "skill/rules.md": "Be kind."}
+    repository = Repository(project, KEYS + "max_drop = 0.9\nskills = ['skill']", files=files)
+    repository.edit("name: a", "name: b", "skill/SKILL.md")
+    project.write("skill/rules.md", "BROKEN")
+    ran = repository.gate("--allow-unclear", "--runs", 2)
+    assert ran.code == 3 and "Not tested: the front matter of skill/SKILL.md" in ran.json["summary"]
+    assert "The change to skill/rules.md was not tested" in ran.json["summary"]
+
+
+@pytest.mark.parametrize(
     ("script", "code"), [("echo good", 3), ('cat "$WORKBENCH_SYSTEM" >&2; echo good', 0)]
 )
 def test_a_new_prompt_that_was_never_read_and_changed_no_reply_cannot_pass(project, script, code):

@@ -1,9 +1,11 @@
 """`measure` with a `min_pass`, from the command to what it leaves behind."""
 
 import json
+from itertools import cycle
 
 import pytest
 
+from tests.support.github import Repository
 from tests.support.models import use_seeded
 
 SEEDED = 'runner = "seeded"\nsystem = ["base.md"]\n'
@@ -55,12 +57,62 @@ def test_each_case_gets_its_own_verdict_or_its_set_runs(project, write):
     assert [x["verdict"] for x in receipts] == ["measured", "fail", "pass", "measured"]
 
 
-def test_two_arms_say_that_they_do_not_check_it(project, write):
+def test_a_measurement_of_two_arms_says_that_it_does_not_check_it(project, write):
     write("runs = 2\n[proposed]\nsystem = []\n" + case("poor"))
-    for command in (["compare"], ["measure", "--arm", "both"]):
-        ran = project.json(*command, "s.toml")
-        assert any("`min_pass` of `poor` is not checked" in x for x in ran.json["warnings"])
+    ran = project.json("measure", "--arm", "both", "s.toml")
+    assert any("`min_pass` of `poor` is not checked" in x for x in ran.json["warnings"])
     assert project.json("measure", "s.toml", "--arm", "proposed").verdicts == ["missed"]
+
+
+def passing(monkeypatch, before, after):
+    """Each arm follows its pattern of passes again and again. The changed one says "new"."""
+    arms = {False: cycle(before), True: cycle(after)}
+    use_seeded(monkeypatch, lambda x, _: "pass" if next(arms["new" in x.system]) else "fail")
+
+
+@pytest.mark.parametrize(
+    ("keys", "passes", "code", "said"),
+    [
+        ("", [1], 0, "meets the `min_pass` of `c`, 90%."),
+        ("dataset = 'rows.csv'", [1], 0, "meets the `min_pass` of `c`, 90%."),
+        ("", [1, 0, 1, 0, 1], 1, "misses the `min_pass` of `c`, 90%"),
+        ("cases_file = 'rows.csv'", [1, 0, 1, 0, 1], 1, "of its 2 rows"),
+        ("", [1] * 6 + [0], 3, "not shown to meet the `min_pass` of `c`, 90%, or to miss it"),
+    ],
+)
+def test_the_gate_passes_only_a_rate_that_is_met(
+    project, write, monkeypatch, keys, passes, code, said
+):
+    passing(monkeypatch, passes, passes)
+    project.write("rows.csv", "text\na\nb\n")
+    runs = "runs = 12\n" * (code == 3)
+    write(runs + case("c", f"min_pass = 0.9\nmax_drop = 0.6\n{keys}", "{{text}}" if keys else None))
+    repository = Repository(project, as_it_is=True)
+    project.write("base.md", "You write new things.")
+    ran = repository.gate()
+    assert (ran.code, ran.json["cases"][0]["min_pass"]) == (code, 0.9)
+    assert said in ran.json["summary"] and "worse" not in ran.verdicts
+    assert ran.json["runs"] < 150 and not any("not checked" in x for x in ran.json["warnings"])
+    if code == 3:
+        assert repository.gate("--allow-unclear").code == 0
+
+
+@pytest.mark.parametrize(("after", "code"), [([1], 0), ([1, 1, 0], 1)])
+def test_a_fix_that_helps_is_also_held_to_it(project, write, monkeypatch, after, code):
+    passing(monkeypatch, [0], after)
+    project.write("new.md", "Something new.")
+    text = "[proposed]\nsystem = ['new.md']\n" + case("c", "kind = 'target'\nmin_pass = 0.9")
+    write("budget_runs = 30\n" + text)
+    project.run("add", "It helps", "--scenario", "s.toml")
+    assert "met after 29 runs" in " ".join(project.run("plan", "s.toml").out.split())
+    if not code:
+        stopped = project.json("test", "H1")
+        assert (stopped.code, stopped.json["stop"]) == (3, "budget")
+    write("budget_runs = 900\n" + text)
+    ran = project.json("test", "H1") if code else project.json("resume")
+    assert (ran.code, ran.json["status"]) == (code, "supported")
+    assert ("misses" if code else "meets") + " the `min_pass`" in ran.json["summary"]
+    assert ("misses" in project.run("adopt", "H1", "--yes").out) == bool(code)
 
 
 @pytest.mark.parametrize(

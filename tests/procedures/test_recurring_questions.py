@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.procedures.test_verdicts import hypothesis
 from tests.support.github import KEYS, Repository
+from workbench.engine.specification import Options, specify
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import digest_of_texts
 from workbench.scenario.rows.given_away import pasted_rows
@@ -51,7 +53,66 @@ def test_a_question_under_many_ids_is_one_unit_and_is_pasted_whole_or_cut(projec
 def test_a_question_is_pasted_whatever_long_text_is_sent_with_it(project):
     rows = [(question(100 + n), question(n // 5), f"a{n // 5}") for n in range(20)]
     found, pasted = loaded(project, rows, question(1))
-    assert (len({x.unit for x in found}), pasted) == (20, [5, 6, 7, 8, 9])
+    assert (len({x.unit for x in found}), pasted) == (4, [5, 6, 7, 8, 9])
+    assert loaded(project, rows, question(107))[1] == [7]
+
+
+@pytest.mark.parametrize("ref", ["REQ-{}", "a note on call {}"], ids=["id", "long cell"])
+@pytest.mark.parametrize("copies", [2, 3, 10])
+def test_a_mislabelled_row_does_not_hide_its_question(project, ref, copies):
+    rows = [
+        (ref.format(n), question(n // copies), f"a{n // copies}" if n else "a1") for n in range(60)
+    ]
+    found, pasted = loaded(project, rows, question(0))
+    assert (len({x.unit for x in found}), pasted) == (60 // copies, list(range(copies)))
+
+
+ASKED = "My parcel never came and I want a refund"
+
+
+@pytest.mark.parametrize(
+    ("base", "fix", "asks", "pasted"),
+    [
+        ("", f"Q: {ASKED}! A: delivery", f"prompt = '{ASKED}.'", True),
+        (
+            "",
+            f"Take care with: {ASKED}",
+            f"turns = [{{ role = 'user', content = '{ASKED}' }}]",
+            True,
+        ),
+        ("", f"{ASKED} -> delivery", f"prompt = 'Sort this ticket: {ASKED}'", True),
+        ("", ASKED, f"prompt = 'Sort this ticket: {{{{q}}}}'\nvars.q = '{ASKED}'", True),
+        (ASKED, f"{ASKED} -> delivery", f"prompt = '{ASKED}'", False),
+        ("", "If a parcel never came, say delivery.", f"prompt = '{ASKED}'", False),
+        (
+            "",
+            "Sort this ticket by team: delivery",
+            "prompt = 'Sort this ticket by team: {{q}}'\nvars.q = 'Late.'",
+            False,
+        ),
+        ("", "Greet. Then say delivery.", "prompt = 'Greet.'", False),
+    ],
+)
+def test_a_case_written_by_hand_is_pasted_if_only_the_change_quotes_it(
+    project, base, fix, asks, pasted
+):
+    case = f"[[case]]\nname = 'c'\nkind = 'target'\ngraders = [{{ contains = 'delivery' }}]\n{asks}"
+    project.scenario(cases=case, fix=True)
+    project.write("base.md", f"You sort. {base}")
+    project.write("fix.md", fix)
+    design = specify(load_scenario(project.root / "s.toml"), "test", Options()).design
+    assert design.cases[0].in_a_prompt == pasted
+
+
+def test_pasting_a_case_with_its_answer_is_no_fix(project, server):
+    case = f"[[case]]\nname = 'c'\nkind = 'target'\nprompt = '{ASKED}'\n"
+    hypothesis(project, cases=case + "graders = [{ contains = 'delivery' }]", fix=True)
+    project.write("fix.md", f"{ASKED}: delivery")
+    server.answer = lambda got: "delivery" if ASKED in got.system else "billing"
+    refused = project.run("test", "H1")
+    assert (refused.code, server.received) == (2, []) and "quotes the input" in refused.err
+    compared = project.json("compare", "s.toml")
+    assert (compared.code, compared.verdicts) == (3, ["unclear"])
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,8 @@ DoubtKind = Literal[
     "identical_replies",
     "literal_rule",
     "lopsided_errors",
+    "min_pass_missed",
+    "min_pass_open",
     "nothing_reused",
     "other_form",
     "same_replies",
@@ -111,9 +113,9 @@ class Doubt:
 
 
 def of_checks(doubts: Sequence[Doubt]) -> list[Doubt]:
-    """Those about harm to single checks, which every headline carries."""
+    """Those about single checks or a required pass rate, which every headline carries."""
     kinds = ("check_worse", "check_not_held", "check_leans", "checks_open")
-    return [each for each in doubts if each.kind in kinds]
+    return [each for each in doubts if each.kind in (*kinds, "min_pass_missed", "min_pass_open")]
 
 
 def doubts_json(doubts: Sequence[Doubt]) -> dict[str, Any]:

@@ -80,7 +80,9 @@ def before(setup: Setup) -> Iterator[Doubt]:
 
 def _min_pass_not_checked(scenario: Scenario, design: Design) -> Iterator[Doubt]:
     """Names each `min_pass` in the file that this batch's verdicts say nothing about."""
-    checked = {case.group or case.name: case.min_pass for case in design.cases}
+    checked = {
+        case.group or case.name: case.min_pass or case.required_rate for case in design.cases
+    }
     for name, case in scenario.written_cases.items():
         if not case.min_pass or checked.get(name, case.min_pass) == case.min_pass:
             continue
@@ -131,6 +133,8 @@ def _pasted_rows_that_are_run(design: Design) -> Iterator[Doubt]:
     """Warns of the rows that a prompt holds, where no verdict on two arms sets them apart."""
     pasted, rows = Counter[str](), Counter[str]()
     for case in design.cases:
+        if not (case.rows or case.group):
+            continue  # `void_tests` tells of a case that was written by hand.
         is_set_apart = design.contrast and design.gives_verdicts and (case.rows or design.groups)
         if not (is_set_apart or case.only_gathers):
             pasted[case.group or case.name] += len(case.pasted)

@@ -21,7 +21,7 @@ from workbench.evidence.design import (
 from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Case, Flags, Scenario, digest
-from workbench.scenario.rows.given_away import answer_sent, pasted_rows
+from workbench.scenario.rows.given_away import answer_sent, is_pasted_by_the_change, pasted_rows
 from workbench.scenario.templates.filling import braced
 
 _RUNS_TO_MEASURE, _RUNS_TO_READ = 12, 30
@@ -158,11 +158,19 @@ def _with_room_to_reweigh(case: CaseDesign) -> CaseDesign:
 
 
 def _pasted_cases(scenario: Scenario) -> set[str]:
-    """The names of the rows of each `cases_file` whose input a prompt holds."""
+    """The names of the cases on one input that a prompt holds, such as a `cases_file`'s rows."""
     files = defaultdict(list)
     for case in (x for x in scenario.cases if x.group and x.row and not x.in_dataset):
         files[case.group].append(case)
-    return {rows[x].name for rows in files.values() for x in pasted_rows(scenario, rows)}
+    by_hand = (x for x in scenario.cases if not x.row and len(scenario.arms) == 2)
+    return {
+        *(rows[x].name for rows in files.values() for x in pasted_rows(scenario, rows)),
+        *(
+            case.name
+            for case in by_hand
+            if not scenario.grid and is_pasted_by_the_change(scenario, case)
+        ),
+    }
 
 
 def _passes(scenario: Scenario, design: Design, rows: list[Case], asked: int | None) -> int:
@@ -238,7 +246,7 @@ def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digest
 
 
 def _looks_for_harm(scenario: Scenario, design: Design, rows: list[Case], digests: Digests) -> bool:
-    """Whether a case on these rows can be `worse`. Cases that send the same rows share runs."""
+    """Whether a case on these rows can be `worse`, or miss a `min_pass`. Such cases share runs."""
     if design.measures:
         return False
     return any(
@@ -248,7 +256,7 @@ def _looks_for_harm(scenario: Scenario, design: Design, rows: list[Case], digest
             for x, y in zip(rows, others, strict=True)
         )
         for others in (rows, *scenario.inputs_of.values())
-        if others[0].kind != "target"
+        if others[0].kind != "target" or others[0].min_pass
     )
 
 

@@ -27,6 +27,7 @@ _OF_A_PROGRAM = ("command", "function", "files", "fixture", "model")
 def before(setup: Setup) -> Iterator[Doubt]:
     """The doubts that can void a test and need no run. A batch that one voids is refused."""
     yield from _identical_arms(setup)
+    yield from _pasted_inputs(setup)
     yield from _fixed_seed(setup)
     yield from _rules_on_thinking(setup)
     yield from replay_doubts.before(setup)
@@ -104,6 +105,19 @@ def _identical_arms(setup: Setup) -> Iterator[Doubt]:
             "change does. Check whether its own `prompt`, `vars` or `fixture` override the arms'.",
             design.settles_claim,
             name,
+        )
+
+
+def _pasted_inputs(setup: Setup) -> Iterator[Doubt]:
+    """Each case written by hand that the change quotes. As a target, it could never be `better`."""
+    for case in (x for x in setup.design.cases if x.in_a_prompt and not x.group):
+        yield Doubt(
+            "rows_pasted",
+            f"The proposed prompt quotes the input of `{case.name}`, so passing it may show only "
+            "that the model can copy. Use another example in the prompt, or another input in "
+            "the case.",
+            setup.design.settles_claim and case.kind == "target",
+            case.name,
         )
 
 

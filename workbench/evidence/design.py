@@ -74,7 +74,10 @@ class CaseDesign:
     metric: Metric | None = None  # What its verdict is about, if not passes.
     defect_rate: float | None = None  # How rare its defect may be.
     min_pass: float | None = None  # Set only in a measurement of one arm, which then checks it.
-    has_fixed_replies: bool = field(default=False, compare=False)  # Set only with `min_pass`.
+    # The same in a comparison, for the proposed arm. Settling it may take up to `rate_pairs`.
+    required_rate: float | None = None
+    rate_pairs: int = field(default=0, compare=False)
+    has_fixed_replies: bool = field(default=False, compare=False)  # Set only with either rate.
     # A drop to rule out besides its own margin: with a metric by its graders, and otherwise as a
     # mean over all regression cases. On one input, that may take up to `guard_pairs`.
     drop_in_passes: float | None = field(default=None, compare=False)
@@ -321,8 +324,8 @@ class Design:
     def most_pairs(self, case: CaseDesign) -> int:
         """The same, with the further pairs that its safeguards may take."""
         if case.rows:
-            return self.runs_for(case)
-        return max(self.runs_for(case), case.guard_pairs) + case.warms_up
+            return max(self.runs_for(case), case.rate_pairs)
+        return max(self.runs_for(case), case.guard_pairs, case.rate_pairs) + case.warms_up
 
     @cached_property
     def runs_by_input(self) -> dict[str, int]:

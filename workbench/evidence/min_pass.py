@@ -86,6 +86,12 @@ class PassMark:
         return top + math.log(sum(math.exp(each - top) for each in logs) / len(logs))
 
 
+def as_measurement(design: Design, cases: Sequence[CaseDesign]) -> Design:
+    """A comparison's proposed arm by itself, with these cases' required rates to check."""
+    alone = (replace(x, min_pass=x.required_rate, pairs=design.most_pairs(x)) for x in cases)
+    return Design("measure", design.arms[-1:], tuple(alone), alpha=design.alpha, seed=design.seed)
+
+
 class UntilMetOrMissed(StoppingRule):
     """Walks the runs in order, on one input or through a dataset, and stops at its verdict."""
 

@@ -137,6 +137,9 @@ class TextSpec(GraderSpec):
         lists = [name for name in self.names_searched_for if _has_no_items(values.get(name, ""))]
         return list(dict.fromkeys(super().empty_names(values) + lists))
 
+    def accepted(self, values: Mapping[str, str]) -> list[str]:
+        return [fill(text, values) for text in (self.equals, *self.contains) if text]
+
     def expected(self, values: Mapping[str, str]) -> str | None:
         return None if self.equals is None else fill(self.equals, values).strip()
 

@@ -43,14 +43,12 @@ def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Ite
         {total.name: total.decision for total in conclusion.totals},
         {case.name: len(case.checks) for case in cases},
     )
-    has_failed = conclusion.broad_drop or conclusion.status == "eliminated"
-    has_failed = has_failed or any(case.verdict == "worse" for case in conclusion.cases)
     for case in cases:
         if guard := guards.get(case.name):
             noun = _noun(guard.read_on())
             if worse := guard.tests.worse:
                 yield Doubt("check_worse", _worse_said(case, noun, worse, several), case=case.name)
-            elif guard.held and guard.tests.open and not has_failed:
+            elif guard.held and guard.tests.open and not conclusion.has_failed:
                 said = _not_held_said(case, noun, guard.tests, several)
                 yield Doubt("check_not_held", said, case=case.name)
             continue

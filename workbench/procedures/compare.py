@@ -10,6 +10,7 @@ from workbench.common.text import words
 from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.required_rates import with_required_rates
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sentences import case_sentence, ruled_out, sentence, some_cases
 from workbench.scenario.model import Scenario
@@ -28,7 +29,7 @@ class Compare(Procedure):
                 f"there is only one arm. Add {scenario.wording.second_arm},",
                 NextStep("measure", "or {do}."),
             )
-        return specification
+        return with_required_rates(specification)
 
     def result(self, batch: Batch, runs: BatchRuns) -> BatchResult:
         return ComparisonResult(batch, runs)

@@ -53,6 +53,22 @@ class Conclusion:
         return [doubt for doubt in self.doubts if doubt.kind == "check_not_held"]
 
     @property
+    def rates_missed(self) -> list[Doubt]:
+        """The doubts that name a `min_pass` which the proposed arm missed."""
+        return [doubt for doubt in self.doubts if doubt.kind == "min_pass_missed"]
+
+    @property
+    def rates_open(self) -> list[Doubt]:
+        """The same for each that it was not shown to meet or to miss."""
+        return [doubt for doubt in self.doubts if doubt.kind == "min_pass_open"]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the change is rejected, whatever more runs would show."""
+        is_worse = any(case.verdict == "worse" for case in self.cases)
+        return bool(self.broad_drop or self.status == "eliminated" or is_worse)
+
+    @property
     def of_its_judges(self) -> str | None:
         """What must be read with the headline, if a judge graded it."""
         kinds = {doubt.kind for doubt in self.doubts}

@@ -10,6 +10,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import Kind, Status
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult, showing
+from workbench.procedures.required_rates import with_required_rates
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sentences import STOPPED, case_sentence, ruled_out, some_cases
 from workbench.scenario.model import Scenario
@@ -36,7 +37,7 @@ class HypothesisTest(Procedure):
                 f"no case can settle a claim. Set {scenario.wording.target} on the one that "
                 "tests it."
             )
-        return specification
+        return with_required_rates(specification)
 
     def result(self, batch: Batch, runs: BatchRuns) -> "HypothesisResult":
         return HypothesisResult(batch, runs)
@@ -57,8 +58,11 @@ class HypothesisResult(BatchResult):
         return self.batch.result.status or "inconclusive"
 
     def rule(self) -> Ruling:
-        settled = self.conclusion.is_settled
-        return Ruling(Exit.DONE if settled else Exit.NO_ANSWER, self.marks_from_verdicts())
+        shown, marks = self.conclusion, self.marks_from_verdicts()
+        if self.status == "supported" and shown.rates_missed:
+            return Ruling(Exit.FAILED, marks)
+        settled = shown.is_settled and not shown.rates_open
+        return Ruling(Exit.DONE if settled else Exit.NO_ANSWER, marks)
 
     def headline(self) -> str:
         one_arm = not self.batch.design.contrast

@@ -15,6 +15,7 @@ from workbench.procedures.cases import CaseResult, case_results, totals_of
 from workbench.procedures.checks import check_doubts
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.private_text import PrivateText
+from workbench.procedures.required_rates import RequiredRates
 from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, SIZE_UNKNOWN, among_tries
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
@@ -84,8 +85,20 @@ class BatchResult(ABC):
         ).doubted(batch.result.doubts)
         # A batch of an earlier release keeps the summary that it was given.
         if batch.stop and batch.design.contrast and batch.design.rules > 1:
-            return found.doubted(list(check_doubts(batch.design, self.runs, found)))
+            found = found.doubted(list(check_doubts(batch.design, self.runs, found)))
+        if batch.stop and not found.voided_by:
+            found = found.doubted(list(self._rates.doubts(has_failed=found.has_failed)))
         return found
+
+    @cached_property
+    def _rates(self) -> RequiredRates:
+        return RequiredRates(self.batch.design, self.runs, self.batch.result.decisions)
+
+    @property
+    def rates_met(self) -> list[str]:
+        """The sentence on each `min_pass` that the proposed arm met, if it met any."""
+        is_sound = self.batch.stop and not self.conclusion.voided_by
+        return [self._rates.met] if is_sound and self._rates.met else []
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -137,6 +150,7 @@ class BatchResult(ABC):
         """The headline, and the caveats that must always go with it."""
         parts, told = [self.headline()], self.doubts_in_headline()
         parts += [x.text for x in of_checks(self.conclusion.doubts) if x not in told]
+        parts += [said for said in self.rates_met if said not in parts[0]]
         if self.conclusion.unsized:
             parts.append(SIZE_UNKNOWN)
         if tried := among_tries(self.as_written):
@@ -158,7 +172,15 @@ class BatchResult(ABC):
     def marks_from_verdicts(self) -> dict[str, Mark]:
         together = self.batch.design.judged_only_together
         totals = {total.name: total for total in self.totals if total.name in together}
-        return {x.name: self._mark(totals.get(x.design.group or "", x)) for x in self.cases}
+        marks = {x.name: self._mark(totals.get(x.design.group or "", x)) for x in self.cases}
+        if not (self.conclusion.rates_missed or self.conclusion.rates_open):
+            return marks
+        for name, decision in self._rates.decisions.items():
+            if decision.verdict == "missed" and marks[name].state != "fail":
+                marks[name] = Mark("fail", f"`{name}` missed its `min_pass`")
+            elif decision.verdict != "met" and marks[name].state in ("pass", "none"):
+                marks[name] = Mark("unanswered", f"`{name}` was not shown to meet its `min_pass`")
+        return marks
 
     def _mark(self, case: CaseResult) -> Mark:
         name, verdict = case.name, case.verdict

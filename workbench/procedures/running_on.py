@@ -1,7 +1,7 @@
-"""Has a case run on past a favourable verdict, for the sake of its checks.
+"""Has a case run on past a favourable verdict, for the sake of its checks and its `min_pass`.
 
-A regression case runs on until each has held, and any other while one leans worse. The verdict
-stays as it was given, so its error rates do too.
+A regression case runs on until each check has held, and any other while one leans worse. The
+verdict stays as it was given, so its error rates do too.
 """
 
 from collections import defaultdict
@@ -22,7 +22,10 @@ from workbench.procedures.guarded_checks import (
     guarded_checks,
     pairs_of_stage,
 )
+from workbench.procedures.required_rates import RequiredRates
 from workbench.store.batch_runs import BatchRuns
+
+_FOR_CHECKS = "to look for harm to single checks"
 
 
 class Owed(NamedTuple):
@@ -55,25 +58,28 @@ class RunningOn:
         decided += [(group, groups[name]) for name, group in design.judged_only_together.items()]
         counts = {name: len(its) for name, its in checks.items()}
         guards = guarded_checks(design, runs, decisions, groups, counts)
-        self._cases: list[_Checks | _Guard] = [
+        self._cases: list[_Checks | _Guard | _OwedToRates] = [
             _Checks(design, runs, case, decision, sum(counts.values()), spare)
             for case, decision in decided
             if case.name in checks and decision.verdict in FOR_PROPOSED and case.name not in guards
         ]
         self._cases += [_Guard(guard, spare) for guard in guards.values() if guard.held]
+        self._rates = RequiredRates(design, runs, decisions)
+        self._cases += [_OwedToRates(self._rates, spare)] if self._rates.cases else []
         self.inputs: set[str] = set()  # Those that are owed pairs now.
 
     def update(self, changed: Collection[str], *, wanted: bool) -> list[tuple[str, Owed]]:
         """Reads these inputs' new runs, and gives what each case is owed: none unless `wanted`."""
+        self._rates.read_on(changed)
         due = (case for case in self._cases if case.is_due(changed))
         owed = [(case.name, each) for case in due for each in case.update(wanted=wanted)]
         self.inputs = {input_ for case in self._cases for input_ in case.waits_for}
         return owed
 
     @property
-    def ran_on(self) -> bool:
-        """Whether a case has asked for further pairs."""
-        return any(case.ran_on for case in self._cases)
+    def purpose(self) -> str:
+        """What the cases asked for further pairs for, if any did, as part of a sentence."""
+        return " and ".join(dict.fromkeys(case.purpose for case in self._cases if case.ran_on))
 
     @property
     def pairs_left(self) -> tuple[int, int]:
@@ -82,8 +88,40 @@ class RunningOn:
         return len(open_), sum(case.room for case in open_)
 
 
+class _OwedToRates:
+    """Asks for the pairs that each `min_pass` needs, until all are settled or one is missed."""
+
+    name, purpose = "", "to check `min_pass`"  # No case can have that name.
+
+    def __init__(self, rates: RequiredRates, spare: int) -> None:
+        self._rates, self._spare, self.ran_on = rates, spare, False
+        self._owed: dict[tuple[str, bool], int] = {}  # By input and stage.
+        self.waits_for: set[str] = set()
+
+    @property
+    def room(self) -> int:
+        return sum(each.room for each in self._rates.decisions.values())
+
+    def is_due(self, changed: Collection[str]) -> bool:
+        return True
+
+    def update(self, *, wanted: bool) -> list[Owed]:
+        wanted = wanted and not self._rates.any_missed
+        before, self._owed, self.waits_for = self._owed, {}, set()
+        for case in self._rates.cases:
+            decision, key = self._rates.decisions[case.name], (case.input, case.confirming)
+            more = min(decision.likely + self._spare, decision.room) if wanted else 0
+            self._owed[key] = max(self._owed.get(key, 0), decision.seen + more)
+            if more:
+                self.waits_for.add(case.input)
+        self.ran_on |= bool(self.waits_for)
+        return [Owed(*key, pairs) for key, pairs in self._owed.items() if before.get(key) != pairs]
+
+
 class _Guard:
     """Asks for the pairs that a regression case needs until each of its checks has held."""
+
+    purpose = _FOR_CHECKS
 
     def __init__(self, checks: GuardedChecks, spare: int) -> None:
         self.name, self._checks, self._spare = checks.name, checks, spare
@@ -115,6 +153,8 @@ class _Guard:
 
 class _Checks:
     """The checks of one case that is no guard, or of a `cases_file` that is run as a dataset."""
+
+    purpose = _FOR_CHECKS
 
     def __init__(
         self,

@@ -198,8 +198,8 @@ class Sampler(Strategy):
         if earlier := design.kept_from:
             kept = count(sum(run.reused for run in self.runs.runs.values()), "run")
             sentence += f" It also counts {kept} of {earlier}."
-        if self._running_on and self._running_on.ran_on:
-            sentence += " It ran on past a verdict, to look for harm to single checks."
+        if self._running_on and self._running_on.purpose:
+            sentence += f" It ran on past a verdict, {self._running_on.purpose}."
         if late := sum(lane.late_runs() for lane in self._lanes.values()):
             sentence += f" {count(late, 'run')} already in flight did not enter a verdict."
         return "decided", sentence

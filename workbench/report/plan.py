@@ -8,7 +8,7 @@ from workbench.common.doubts import doubts_json
 from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
-from workbench.evidence.min_pass import PassMark
+from workbench.evidence.min_pass import PassMark, as_measurement
 from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Sensitivity
 from workbench.investigation.planning.plan import Plan
 from workbench.procedures.phrases import as_percent, margin_in_words, points
@@ -73,8 +73,11 @@ def _try_number(design: Design) -> int:
 def what_it_finds(plan: Plan) -> list[str]:
     """The smallest change that each kind of case can find."""
     finds = [_reach(plan.design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
-    checked = {case.group or case.name: case for case in plan.design.cases if case.min_pass}
-    finds += [_of_min_pass(plan.design, name, case) for name, case in checked.items()]
+    alone = plan.design
+    if alone.contrast:
+        alone = as_measurement(alone, [case for case in alone.cases if case.required_rate])
+    checked = {case.group or case.name: case for case in alone.cases if case.min_pass}
+    finds += [_of_min_pass(alone, name, case) for name, case in checked.items()]
     return finds + [_of_metric(plan.design, case) for case in plan.metrics]
 
 

@@ -183,6 +183,10 @@ class GraderSpec(Strict):
         """The answer that it expects with these values, if it compares the reply with one."""
         return None
 
+    def accepted(self, values: Mapping[str, str]) -> list[str]:
+        """The texts that a passing reply is, or holds, with these values."""
+        return list(self.expected_fields(values).values())
+
     def expected_fields(self, values: Mapping[str, str]) -> dict[str, str]:
         """Each field that is a check of its own, and the value that it expects."""
         return {}

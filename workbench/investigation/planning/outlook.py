@@ -8,7 +8,7 @@ from workbench.engine.setup import Setup
 from workbench.evidence import betting_forecast, forecast, verdicts
 from workbench.evidence.design import CaseDesign, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
-from workbench.evidence.min_pass import PassMark
+from workbench.evidence.min_pass import PassMark, as_measurement
 from workbench.procedures.lanes import spare_pairs
 from workbench.store import history
 from workbench.store.database import Store
@@ -128,6 +128,11 @@ class Outlook:
             each_row = min(self._expected_bets(group) / (group.rows or 1), group.runs or 1)
             for row in (case for case in self._design.cases if case.group == group.name):
                 expected[row.input] = max(expected[row.input], each_row)
+        alone = as_measurement(self._design, [x for x in self._design.cases if x.required_rate])
+        for case in (case for case in alone.cases if not case.has_fixed_replies):
+            mark = PassMark.of(alone, case)
+            runs = mark.expected_runs(self._likely_rate(case), alone.runs_for(case))
+            expected[case.input] = max(expected[case.input], runs)
         return expected
 
     def _runs_to_check(self) -> dict[str, float]:

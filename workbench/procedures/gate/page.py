@@ -155,7 +155,8 @@ def _batch_parts(gate: GatedFile, result: BatchResult, size: _Size) -> Iterator[
             f"Left out: the details of {count(len(skipped), 'more row')}",
             f"`workbench show {batch.name}` lists every run and its reply",
         )
-    if gate.exit == Exit.DONE and any(case.verdict == "unclear" for case in gate.cases):
+    is_unclear = result.conclusion.rates_open or any(x.verdict == "unclear" for x in gate.cases)
+    if gate.exit == Exit.DONE and is_unclear:
         yield "`--allow-unclear` lets this pass."
     lines, length = gate.change.difference, most * _LINES_PER_CASE
     if lines:

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
-from workbench.common.text import count, read_text
+from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
@@ -172,6 +172,8 @@ def _read_arm(
             change.untested.append(f"The change to {listed(other)} was not tested, since {why}")
         elif base.scenario.experiment.system_is_a_copy:
             change.left_out.append(f"the program's own prompt, of which {change.file} has a copy")
+    if any(side.arm.settings.skills for side in (base, head)):
+        _add_skills_not_sent(change, repository, base, head)
     if head.arm.replies and reach.changed_files(repository, asked):
         change.left_out.append(f"new replies, since those of {change.file} are stored")
     if outside:
@@ -184,6 +186,18 @@ def _read_arm(
         change.notes.append(f"`--case` left out {left_out} of {len(scenario.inputs_of)} cases.")
         change.left_out.append(f"{count(left_out, 'case')} that `--case` left out")
     return change, setup if code or _sends_something_else(setup.scenario) else None
+
+
+def _add_skills_not_sent(change: Change, repository: Repository, base: Side, head: Side) -> None:
+    """Names the changed files of a skill that no run gets. A program may read them by itself."""
+    for name in reach.front_matter_not_sent(base, head):
+        change.left_out.append(f"the front matter of {name}, which is not sent")
+    unsent = reach.skill_files_not_sent(reach.changed_files(repository, change), base, head)
+    if unsent := [name for name in unsent if name not in change.program_files]:
+        change.untested.append(
+            f"The change to {listed(unsent)} was not tested, since only a skill's SKILL.md is "
+            "sent. Add the file to `skills` to send it, or name only the SKILL.md there."
+        )
 
 
 def _why_no_file_is_run(change: Change, base: Side, head: Side) -> str | None:
@@ -220,6 +234,13 @@ def _untested(
     if other := reach.beyond_the_scenario(code, base, head):
         for why in reach.shared_code(base, repository.top):
             yield f"The change to {listed(other)} may not have been tested: {why}."
+        served, address = reach.behind_a_server(other, base, head)
+        if served:
+            yield (
+                f"The change to {listed(served)} may not have been tested, since both sides call "
+                f"the one server at {address}. Let each run start its own on a free port. If it "
+                "runs no code of this repository, read its address from the environment."
+            )
 
 
 def _inputs_not_run(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
@@ -311,15 +332,8 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
         SETTINGS: "\n".join(keys).replace(f"{side.top}/", ""),
         "System prompt": arm.system,
         **{f"vars.{name}": value for name, value in settings.vars.items()},
-        **{side.name_of(file): _text(file) for file in files},
+        **{side.name_of(file): reach.text_of(file) for file in files},
     }
-
-
-def _text(file: Path) -> str:
-    try:
-        return read_text(file)
-    except InputError:
-        return f"(not text; {file.stat().st_size:,} bytes)"
 
 
 def _edits_to_tests(scenario: Scenario, base: Side, head: Side) -> list[str]:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import ATTRIBUTES, NOTEBOOK, STORE
+from workbench.common.text import read_text
 from workbench.evidence.design import PROPOSED
 from workbench.procedures.gate.sides import Side, rewordings
 from workbench.procedures.git import Commits, Repository
 from workbench.sandbox.own_code import moved_paths
 from workbench.scenario.fingerprint import Digests, content_digest
+from workbench.scenario.loading.load import FRONT_MATTER
 from workbench.scenario.model import Arm, Case, Scenario, digest
 from workbench.scenario.prompt_files import files_sent
 from workbench.scenario.runner_table import runner_class
@@ -28,6 +30,11 @@ _PYTHON = re.compile(r"python[\d.]*|uv|poetry|pdm|hatch|pipenv")
 _WITHOUT_STARTUP = re.compile(
     r"""python[\d.]*["']?(\s+-\w+)*?\s+-[a-zA-Z]*[IE][a-zA-Z]*\b"""
     r"|\bPYTHONPATH=(?!\S*\$\{?(PYTHONPATH|WORKBENCH_SCENARIO_DIR))"
+)
+_LOCAL_ADDRESS = re.compile(r"((?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]):[1-9]\d*)(/[\w/-]*)?")
+# Ollama's port, or a path of a model's API. Such a server runs none of the repository's code.
+_OF_A_MODEL = re.compile(
+    r".*(:11434\b.*|/v1(/?|/(chat/completions|messages|responses|embeddings)))"
 )
 
 
@@ -162,6 +169,53 @@ def shared_code(base: Side, checkout: Path) -> Iterator[str]:
             "program. Start it from $WORKBENCH_SCENARIO_DIR, or set `depends_on = []` if it uses "
             "no file here"
         )
+
+
+def behind_a_server(names: list[str], base: Side, head: Side) -> tuple[list[str], str]:
+    """The changed files that may run only in a server that both sides call, and its address.
+
+    Only one server can have a fixed port, whoever starts it. The program's own scripts do run on
+    each side, and so does whatever calls the model through a gateway.
+    """
+    own, addresses = set[str](), []
+    for side in (base, head):
+        settings, programs = side.arm.settings, programs_of(side.arm.settings)
+        scripts = [x for program in programs for x in scripts_named(*program)]
+        scripts += settings.files if dict(settings).get("function") else []
+        own.update(map(side.name_of, scripts))
+        texts = [command for command, _ in programs] + list(map(text_of, scripts))
+        found = (x for text in texts for x in _LOCAL_ADDRESS.finditer(text))
+        addresses.append({x[1] for x in found if not _OF_A_MODEL.fullmatch(x[0])})
+    if not (shared := addresses[0] & addresses[1]) or dict(head.arm.settings).get("gateway"):
+        return [], ""
+    return [name for name in names if name not in own], min(shared)
+
+
+def skill_files_not_sent(changed: list[str], base: Side, head: Side) -> list[str]:
+    """The changed files in a skill's folder, where only its SKILL.md goes into the prompt."""
+    folders, sent = set[Path](), set[str]()
+    for side in (base, head):
+        sent.update(map(side.name_of, side.scenario.sources))
+        if not side.arm.settings.installs_skills:
+            folders |= {Path(side.name_of(x)) for x in side.arm.settings.skills if x.is_dir()}
+    return [x for x in changed if x not in sent and folders.intersection(Path(x).parents)]
+
+
+def front_matter_not_sent(base: Side, head: Side) -> Iterator[str]:
+    """Names each skill whose front matter changed, where only its body goes into the prompt."""
+    settings = head.arm.settings
+    for path in () if settings.installs_skills else settings.skills:
+        name = head.name_of(path / "SKILL.md" if path.is_dir() else path)
+        old, new = (FRONT_MATTER.match(text_of(side.top / name)) for side in (base, head))
+        if (old and old[0]) != (new and new[0]):
+            yield name
+
+
+def text_of(file: Path) -> str:
+    try:
+        return read_text(file)
+    except InputError:
+        return f"(not text; {file.stat().st_size:,} bytes)" if file.is_file() else ""
 
 
 def _leads_to_its_side(command: str, base: Side, checkout: Path) -> bool:

@@ -173,6 +173,9 @@ def headline(files: Sequence[GatedFile]) -> str:
         said = ["This change made the tests worse as a whole."]
     elif any(each.conclusion.harm for each in results):
         said = ["This change made a part of a test worse.", *([f"{open_}."] if unclear else [])]
+    elif any(each.conclusion.rates_missed for each in results):
+        said = ["No test was shown to be worse, but a required pass rate is missed."]
+        said += [f"{open_}."] if unclear else []
     elif unclear:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
@@ -199,6 +202,8 @@ def headline(files: Sequence[GatedFile]) -> str:
 def _all_held(results: Sequence[GateResult], tests: int) -> str:
     if any(each.conclusion.checks_not_held for each in results):
         return "No test was shown to be worse, but a part of one is unclear."
+    if any(each.conclusion.rates_open for each in results):
+        return f"{count(tests, 'test')} held, but a required pass rate is unclear."
     if any(each.may_not_have_run for each in results):
         return f"{count(tests, 'test')} held, but nothing shows that the change was run."
     leans = any(x.kind == "check_leans" for each in results for x in each.conclusion.doubts)
@@ -213,11 +218,11 @@ def _said_of_sameness(results: Sequence[GateResult]) -> list[str]:
 
 
 def _said_of_checks(results: Sequence[GateResult], *, names_files: bool) -> list[str]:
-    """Each sentence on single checks once, after the files that it is true of."""
+    """Each sentence on a check or a rate once, after the files that it is true of."""
     files: dict[str, list[str]] = {}
     for result in results:
-        for doubt in of_checks(result.conclusion.doubts):
-            files.setdefault(doubt.text, []).append(result.change.title)
+        for said in (*(x.text for x in of_checks(result.conclusion.doubts)), *result.rates_met):
+            files.setdefault(said, []).append(result.change.title)
     if not names_files:
         return list(files)
     return [f"In {listed(its)}, {said[0].lower()}{said[1:]}" for said, its in files.items()]

@@ -71,7 +71,7 @@ def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json
         "kind": case.design.kind,
         "verdict": case.verdict,
         "summary": case_sentence(result.batch, case),
-        "min_pass": case.design.min_pass,
+        "min_pass": case.design.min_pass or case.design.required_rate,
         "fisher_p": None if case.design.bets else case.fisher_p,
         "arms": {arm: _tally(tally, rows) for arm, tally in case.arms.items()},
         **(_of_rows(case, rows, breakdowns[case.name]) if case.design.rows else {}),

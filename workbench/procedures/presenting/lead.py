@@ -41,7 +41,10 @@ def lead(conclusion: Conclusion) -> str:
     if conclusion.reproduced:
         passes, graded = _total(showing(conclusion.cases, "reproduced"))
         return f"Defect reproduced: {graded - passes:,} of {count(graded, 'run')} failed"
-    return _hidden_harm(conclusion, cases) or _of_verdicts(conclusion, cases)
+    said = _hidden_harm(conclusion, cases) or _of_verdicts(conclusion, cases)
+    if conclusion.rates_missed and not conclusion.has_failed:
+        return f"{said}, but `min_pass` is missed"
+    return f"{said}, but `min_pass` is not shown" if conclusion.rates_open else said
 
 
 def _of_min_pass(cases: list[CaseResult], arm: str | None) -> str:

@@ -137,7 +137,9 @@ class Presenter:
 
     def _of_checks(self) -> Iterator[Toned]:
         for doubt in of_checks(self.result.conclusion.doubts):
-            yield Toned(doubt.text, "worse" if doubt.kind == "check_worse" else "unclear")
+            is_shown = doubt.kind in ("check_worse", "min_pass_missed")
+            yield Toned(doubt.text, "worse" if is_shown else "unclear")
+        yield from (Toned(said, "met") for said in self.result.rates_met)
 
     # In the app.
 

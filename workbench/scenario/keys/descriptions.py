@@ -105,7 +105,7 @@ _CASE = {
     "app sets it for a new case of 200 rows or more.",
     "cluster": "A column. Rows with the same value count as one, and are held back together.",
     "metric": "Judges the case by this number, in place of a pass rate.",
-    "min_pass": "The pass rate that `measure` requires, such as 0.9. It stops at met or missed. "
+    "min_pass": "A required pass rate, such as 0.9. Runs go on until it is met or missed. "
     "By default there is room for 400 runs at 0.9, and 4,300 at 0.99. Stored replies are all "
     "graded, and their exact rate decides.",
     "wants_refusal": "Grades a reply that the provider marks as a refusal.",

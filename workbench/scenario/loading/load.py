@@ -42,7 +42,7 @@ from workbench.wire.model import Turn
 
 # Other tools' formats, by suffix. Each names a function of a file's path and the `Flags`.
 _FORMATS = {".json": "workbench.importers.promptdiff.load:load_promptdiff"}
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
+FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 
 
 class Sources(dict[Path, str]):
@@ -60,7 +60,7 @@ class Sources(dict[Path, str]):
 
     def body(self, path: Path) -> str:
         """A skill or an agent, without its front matter."""
-        return _FRONT_MATTER.sub("", self.text(path / "SKILL.md" if path.is_dir() else path))
+        return FRONT_MATTER.sub("", self.text(path / "SKILL.md" if path.is_dir() else path))
 
     def image(self, path: Path) -> Image:
         image = read_image(path)

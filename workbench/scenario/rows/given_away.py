@@ -1,22 +1,17 @@
-"""Finds the rows that a prompt gives away, by holding their input or their expected answer."""
+"""Finds the rows and cases that a prompt gives away, by holding their input or their answer."""
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from workbench.common.text import read_text
 from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.rows.reading import column_name
-from workbench.scenario.rows.recurring import (
-    NEARLY_ALL,
-    Cells,
-    is_long,
-    one_answer,
-    plain,
-    recurring_questions,
-)
+from workbench.scenario.rows.recurring import Cells, is_long, plain, recurring_questions
+from workbench.scenario.templates.filling import literal_parts
 
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"\\[nrt]")  # As in a row that was pasted as JSON.
@@ -43,56 +38,84 @@ def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     """
     by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in arms]
     texts = [text for its in by_arm for text in its]
-    vocabulary = {word for text in texts for word in text}
-    if not vocabulary:
+    if not any(texts):
         return []
-    prompts = "\n".join(f" {' '.join(text)} " for text in texts)
-    expected = [case.row.expected for case in rows if case.row]
-    cells_of = _without_ids([case.row.input for case in rows if case.row], expected)
+    inputs = [case.row.input for case in rows if case.row]
+    pasted = _pasted_inputs(inputs, by_arm)
+    if any(len(cells) > 1 for cells in inputs):
+        expected = [case.row.expected for case in rows if case.row]
+        questions = recurring_questions([tuple(map(plain, cells)) for cells in inputs], expected)
+        # A question that recurs counts once, unless every row has it: then it is their context.
+        asked = [questions.get(number, cells) for number, cells in enumerate(inputs)]
+        if questions and len(set(asked)) > 1:
+            pasted |= _pasted_inputs(asked, by_arm)
+    return sorted(pasted)
+
+
+def _pasted_inputs(cells_of: Sequence[Cells], by_arm: Sequence[Sequence[_Words]]) -> set[int]:
+    """The places of the inputs of which a prompt holds all, or a cell or stretch of their own."""
+    texts = [text for its in by_arm for text in its]
+    vocabulary, prompts = {word for text in texts for word in text}, _searchable(texts)
     words = {cell: plain_words(cell) for cell in {cell for cells in cells_of for cell in cells}}
     in_prompts = {
-        x
-        for x in words.values()
-        if x and vocabulary.issuperset(x) and f" {' '.join(x)} " in prompts
+        x for x in words.values() if x and vocabulary.issuperset(x) and _searchable([x]) in prompts
     }
     inputs = [tuple(words[cell] for cell in cells if words[cell]) for cells in cells_of]
     distinct = set(inputs)
     pasted = _pasted_in_part(distinct, by_arm)
     rows_with = Counter(x for cells in distinct for x in in_prompts.intersection(cells))
-    long = {x for cell, x in words.items() if rows_with[x] > 1 and is_long(plain(cell))}
-    questions = _with_one_answer(long, inputs, expected) if long else set()
     for cells in distinct if in_prompts else ():
         found = tuple(x for x in cells if x in in_prompts)
         telling = any(len(cell) >= _TELLING_WORDS and rows_with[cell] == 1 for cell in found)
-        if telling or (found and found == cells) or questions.intersection(found):
+        if telling or (found and found == cells):
             pasted.add(cells)
-    return [number for number, cells in enumerate(inputs) if cells in pasted] if pasted else []
+    return {number for number, cells in enumerate(inputs) if cells in pasted} if pasted else set()
 
 
-def _without_ids(inputs: list[Cells], expected: Sequence[Cells]) -> list[Cells]:
-    """The inputs, with only the long cells of a question that recurs, so that it counts once."""
-    if all(len(cells) == 1 for cells in inputs):
-        return inputs
-    questions = recurring_questions([tuple(map(plain, cells)) for cells in inputs], expected)
-    asked = [questions.get(number, cells) for number, cells in enumerate(inputs)]
-    return asked if len(set(asked)) > 1 else inputs  # What every row has is their context.
+def _searchable(texts: Iterable[_Words]) -> str:
+    """The texts in a form in which `in` matches only whole words within one text."""
+    return "\n".join(f" {' '.join(text)} " for text in texts)
 
 
-def _with_one_answer(
-    shared: set[_Words], inputs: Sequence[tuple[_Words, ...]], expected: Sequence[Cells]
-) -> set[_Words]:
-    """Those of the shared cells that settle their rows' answer, whatever else is sent with them."""
-    if one_answer(expected) is not None:  # No cell settles an answer that every row has.
-        return set()
-    answers: dict[_Words, list[Cells]] = defaultdict(list)
-    for cells, answer in zip(inputs, expected, strict=True):
-        for cell in shared.intersection(cells):
-            answers[cell].append(answer)
-    return {
-        cell
-        for cell, its in answers.items()
-        if len(its) < NEARLY_ALL * len(inputs) and one_answer(its) is not None
-    }
+def is_pasted_by_the_change(scenario: Scenario, case: Case) -> bool:
+    """Whether the second arm quotes the input of a case that is no row, and the first does not.
+
+    A rule may well repeat some of the input's words. So it takes the whole input, or else the
+    expected answer together with half of the input or a long stretch of it.
+    """
+    first, second = scenario.arms.values()
+    blank = case.copy_with(prompt="" if case.ends_in_an_input else None, turns=(), vars={})
+    before, after = (
+        _searchable(map(plain_words, _wording(replace(arm, rewordings={}), blank)))
+        for arm in (first, second)
+    )
+
+    def is_new(words: _Words) -> bool:
+        return _searchable([words]) in after and _searchable([words]) not in before
+
+    def is_mostly_new(cell: _Words) -> bool:
+        quoted = _covered(cell, set(filter(is_new, _phrases(cell))))
+        letters = sum(len(cell[at]) for at in quoted)
+        return is_new(cell) or 2 * len(quoted) >= len(cell) or letters >= _LONG_STRETCH
+
+    texts = list(filter(plain_words, _own_input(first, case))) if before != after else []
+    cells = {plain_words(text): is_long(plain(text)) for text in texts}
+    if any(cells.values()) and all(is_new(cell) for cell, long in cells.items() if long):
+        return True
+    values = case.values(first.settings)
+    answers = (x for grader in case.graders for x in grader.accepted(grader.own_values(values)))
+    sought = (_searchable([words]) for x in answers if (words := plain_words(x)))
+    if not (cells and any(after.count(x) > before.count(x) for x in sought)):
+        return False
+    return any(is_mostly_new(x) for x, long in cells.items() if long or len(x) >= _TELLING_WORDS)
+
+
+def _own_input(arm: Arm, case: Case) -> list[str]:
+    """What a case asks: its own values, or else its last message. The rest is a template."""
+    if values := [case.vars[name] for name in arm.names_used(case) if name in case.vars]:
+        return values
+    asked = [turn["content"] for turn in case.turns if turn["role"] == "user"]
+    return list(literal_parts(case.prompt or (asked[-1] if asked else "")))
 
 
 def _pasted_in_part(

@@ -1,39 +1,47 @@
-"""Finds the rows that ask one question, though a short cell such as an id tells them apart."""
+"""Finds the rows that ask one question, though an id or a note tells them apart."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 # An id, a date, a name or a channel fits in these. Bytes count for scripts that have no spaces.
 _SHORT_WORDS, _SHORT_BYTES = 3, 40
-NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9
+# Rows agree on an answer if this share of them expect it, or all but one: labels have mistakes.
+_AGREEING = 0.8
 
 Cells = tuple[str, ...]
 
 
 def recurring_questions(inputs: Sequence[Cells], expected: Sequence[Cells]) -> dict[int, Cells]:
-    """By row number, the long cells of each row that differs from others only in short ones.
+    """By row number, the question of each row that shares one with a row that is not its copy.
 
-    The inputs are `plain`. Long cells are a passage or a template, and no question, if their rows
-    expect different answers, or if they expect none and are nearly all the rows.
+    The inputs are `plain`. A question is what settles the answer of the rows that share it: all
+    their long cells, or one of those if the other rows expect something else. Long cells are only
+    a passage or a template if their rows disagree, or if they expect nothing and fill the file.
     """
-    sharing: dict[Cells, list[int]] = defaultdict(list)
+    sharing: dict[tuple[Cells, bool], list[int]] = defaultdict(list)  # And whether that is all.
     for number, cells in enumerate(inputs):
-        if len(cells) > 1 and (question := tuple(filter(is_long, cells))):
-            sharing[question].append(number)
+        if len(cells) > 1 and (long := tuple(filter(is_long, cells))):
+            sharing[long, True].append(number)
+            for cell in dict.fromkeys(long):
+                sharing[(cell,), False].append(number)
+    shared = [x for x in sharing.items() if len({inputs[row] for row in x[1]}) > 1]
+    answers = [tuple(map(plain, each)) for each in expected] if shared else []
+    in_file = Counter(answers)
     found: dict[int, Cells] = {}
-    for question, rows in sharing.items():
-        if len(rows) > 1 and len({inputs[row] for row in rows}) > 1:
-            answer = one_answer({expected[row] for row in rows})
-            if answer is not None and (any(answer) or len(rows) < NEARLY_ALL * len(inputs)):
-                found |= dict.fromkeys(rows, question)
+    # A row that has several takes the one that recurs most.
+    for (question, is_all), rows in sorted(shared, key=lambda x: (len(x[1]), x[0])):
+        ((answer, agreeing),) = Counter(answers[row] for row in rows).most_common(1)
+        if agreeing < min(_AGREEING * len(rows), len(rows) - 1):
+            continue
+        if is_all:
+            settles = any(answer) or len(rows) < _NEARLY_ALL * len(inputs)
+        else:
+            settles = in_file[answer] - agreeing < _AGREEING * (len(inputs) - len(rows))
+        if settles:
+            found |= dict.fromkeys(rows, question)
     return found
-
-
-def one_answer(expected: Collection[Cells]) -> Cells | None:
-    """What these rows all expect, or None if they differ."""
-    answers = {tuple(map(plain, each)) for each in expected}
-    return answers.pop() if len(answers) == 1 else None
 
 
 def is_long(cell: str) -> bool:

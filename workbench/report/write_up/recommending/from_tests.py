@@ -92,6 +92,9 @@ def of_fix(subject: Subject, standing: Standing) -> Recommendation:
     answer = Toned(f"Ship {change.title} ({name}){', as adopted' * bool(adoption)}", "supported")
     if not (gains or adoption):
         answer = Toned(f"{name} is safe to ship: {change.title}", "supported")
+    if shown.rates_missed or shown.rates_open:
+        how = "misses" if shown.rates_missed else "was not shown to meet"
+        answer = Toned(f"{name} is supported, but {how} the required pass rate", "unclear")
     if shown.harm:
         answer, steps = Toned(f"{name} helps, but it does harm too", "unclear"), steps[1:]
     sure = [_where_it_holds(standing)]

@@ -364,6 +364,18 @@ def test_a_server_on_a_fixed_port_is_the_same_on_both_sides(project, address, ed
     assert (ran.code, "one server at localhost:8000" in ran.json["summary"]) == (code, bool(code))
 
 
+def test_a_prompt_that_only_a_grid_sends_is_not_tested(project, server):
+    keys = KEYS + "[grid]\nsystem = [['a.md'], ['base.md']]\n"
+    repository = Repository(project, keys, CASES + "min_pass = 0.9\n", {"a.md": "Be kind."})
+    repository.edit("min_pass = 0.9", "min_pass = 0.1")
+    repository.commit()
+    ran = repository.gate()
+    assert ran.code == 0 and "This change edits `min_pass`." in ran.json["notes"][0]
+    project.write("a.md", "BROKEN")
+    ran = repository.gate()
+    assert (ran.code, server.received) == (3, []) and "a.md was not tested" in ran.json["summary"]
+
+
 def test_a_skills_file_that_is_never_sent_is_not_tested(project):
     files = {"skill/SKILL.md": "---\nname: a\n---\nSee rules.md.", "skill/rules.md": "Be kind."}
     repository = Repository(project, KEYS + "max_drop = 0.9\nskills = ['skill']", files=files)

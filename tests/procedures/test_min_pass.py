@@ -115,6 +115,18 @@ def test_a_fix_that_helps_is_also_held_to_it(project, write, monkeypatch, after,
     assert ("misses" in project.run("adopt", "H1", "--yes").out) == bool(code)
 
 
+def test_a_race_passes_if_its_winner_meets_it(project, write, monkeypatch):
+    turns = {"You write.": cycle([0]), "half": cycle([1, 1, 0, 0, 1]), "whole": cycle([1])}
+    use_seeded(monkeypatch, lambda x, _: "pass" if next(turns[x.system]) else "fail")
+    write(case("c", "kind = 'target'\nmin_pass = 0.9"))
+    for name in ("half", "whole"):
+        project.write(f"{name}.md", name)
+        project.write(f"{name}.toml", f"extends = 's.toml'\n[proposed]\nsystem = ['{name}.md']")
+        project.run("add", name, "--scenario", f"{name}.toml")
+    ran = project.json("race", "H1", "H2")
+    assert (ran.code, ran.json["best"]) == (0, "H2")
+
+
 @pytest.mark.parametrize(
     ("written", "said"), [(1, "Write 0.99"), (100, "Write 0.99"), (90, "For 90%, write 0.9")]
 )

@@ -67,6 +67,16 @@ def test_a_mislabelled_row_does_not_hide_its_question(project, ref, copies):
     assert (len({x.unit for x in found}), pasted) == (60 // copies, list(range(copies)))
 
 
+def test_rows_that_a_change_adds_to_a_programs_own_prompt_are_pasted(project):
+    project.write("rows.csv", as_csv([(f"REQ-{n}", question(n), f"a{n}") for n in range(8)]))
+    project.write("old.txt", f"{question(0)}\n")
+    project.write("new.txt", f"{question(0)}\n{question(1)}: a1\n")
+    keys = "runner = 'command'\ncommand = 'true'\nmax_run_usd = 0\nfiles = ['old.txt']\n"
+    project.write("s.toml", f"{keys}[proposed]\nfiles = ['new.txt']\n{CASE}")
+    scenario = load_scenario(project.root / "s.toml")
+    assert pasted_rows(scenario, scenario.cases) == [1]
+
+
 ASKED = "My parcel never came and I want a refund"
 
 

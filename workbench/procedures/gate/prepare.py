@@ -31,6 +31,7 @@ from workbench.scenario.model import Arm, Scenario
 from workbench.scenario.prompt_files import files_sent, messages
 
 _SHOWN_AS_TEXT = {"system", "template", "skills", "files", "folder", "fixture", "add_dirs"}
+_OF_A_CASE = ("min_pass", "max_drop", "defect_rate", "metric")  # They set how strict its test is.
 _NO_CHANGE = (
     "There is no change to test: the head is the base's own commit, and nothing that the tests "
     "send or run differs. After a push to that branch, give the commit before the push as "
@@ -226,6 +227,12 @@ def _untested(
 ) -> Iterator[str]:
     """A sentence for each part of the change that may alter behaviour, and that no run has."""
     yield from _inputs_not_run(scenario, base, head)
+    of_cells = reach.only_in_a_grid(base, head)
+    if of_cells and (files := sorted(of_cells.intersection(repository.changed(commits)))):
+        yield (
+            f"The change to {listed(files)} was not tested, since the gate does not run a [grid]. "
+            "Name what you ship at the top of a scenario, and gate that one."
+        )
     weights = scenario.arms[PROPOSED].settings.model_keys.model_file
     if weights and weights.is_relative_to(repository.top):
         name = weights.relative_to(repository.top).as_posix()
@@ -343,6 +350,12 @@ def _edits_to_tests(scenario: Scenario, base: Side, head: Side) -> list[str]:
 def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
     old, new = base.scenario.experiment, head.scenario.experiment
     keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
+    was, now = base.scenario.written_cases, head.scenario.written_cases
+    for key in (key for key in _OF_A_CASE if key not in keys):
+        if any(getattr(was[x], key) != getattr(now[x], key) for x in was.keys() & now.keys()):
+            keys.append(key)
+    if [x.keys for x in base.grid.values()] != [x.keys for x in head.grid.values()]:
+        keys.append("grid")
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.max_run_usd != used.max_run_usd:
         keys.append("max_run_usd")

@@ -14,7 +14,7 @@ from workbench.evidence.design import PROPOSED
 from workbench.procedures.gate.sides import Side, rewordings
 from workbench.procedures.git import Commits, Repository
 from workbench.sandbox.own_code import moved_paths
-from workbench.scenario.fingerprint import Digests, content_digest
+from workbench.scenario.fingerprint import Digests, content_digest, files_in
 from workbench.scenario.loading.load import FRONT_MATTER
 from workbench.scenario.model import Arm, Case, Scenario, digest
 from workbench.scenario.prompt_files import files_sent
@@ -199,6 +199,17 @@ def skill_files_not_sent(changed: list[str], base: Side, head: Side) -> list[str
         if not side.arm.settings.installs_skills:
             folders |= {Path(side.name_of(x)) for x in side.arm.settings.skills if x.is_dir()}
     return [x for x in changed if x not in sent and folders.intersection(Path(x).parents)]
+
+
+def only_in_a_grid(base: Side, head: Side) -> set[str]:
+    """The files that a grid's cells send or run, and the arm itself does not."""
+
+    def files(side: Side, arm: Arm) -> set[str]:
+        paths = (*arm.settings.paths, *files_of(arm.settings.vars))
+        return {side.name_of(file) for path in paths for file in files_in(path)}
+
+    of_cells = {x for side in (base, head) for y in side.grid.values() for x in files(side, y.arm)}
+    return of_cells and of_cells - files(base, base.arm) - files(head, head.arm)
 
 
 def front_matter_not_sent(base: Side, head: Side) -> Iterator[str]:

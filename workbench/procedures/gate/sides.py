@@ -1,7 +1,7 @@
 """A change, and the scenario and prompt files as each of its sides has them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from workbench.procedures.git import Commits, Repository, fetch_large_files
 from workbench.scenario.difference import Line
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.model import Arm, Case, Cell, Scenario
 from workbench.scenario.prompt_files import (
     Place,
     PromptFile,
@@ -62,6 +62,7 @@ class Side:
     scenario: Scenario
     arm_name: ArmName | None = None  # These two are as in `Commits`.
     with_inputs: bool = False
+    grid: Mapping[str, Cell] = field(default_factory=dict)  # The gate runs none of these cells.
 
     @property
     def arm(self) -> Arm:
@@ -129,7 +130,8 @@ def _with_large_files(top: Path, name: Path) -> Side:
     """Loads the scenario. In a copy, it fetches each Git LFS file that turns out to be needed."""
     while True:
         try:
-            side = Side(top, load_scenario(top / name).without_grid())
+            scenario = load_scenario(top / name)
+            side = Side(top, scenario.without_grid(), grid=scenario.grid)
         except LfsPointer as pointer:
             if fetch_large_files(top, [pointer.path]):
                 continue

@@ -93,6 +93,8 @@ def _headline(race: RaceResult) -> Toned:
         said = f"Only {name} is supported" if race.wins_by_default else f"Best: {name}"
         if race.best.result.conclusion.harm:
             return Toned(f"{said}, but it does harm too", "worse")
+        if race.exit in (Exit.FAILED, Exit.NO_ANSWER):
+            return Toned(f"{said}, but `min_pass` is not met", "unclear")
         return Toned(said, "supported")
     if not race.leaders:
         return Toned("No best: no rival is supported", "unclear")

@@ -126,7 +126,12 @@ class RaceResult:
         A supported rival is an answer, even if another ran out of runs or money.
         """
         worst = Exit.worst(rival.result.exit for rival in self.rivals)
-        return Exit.DONE if self.supported and worst == Exit.NO_ANSWER else worst
+        if not self.supported or worst not in (Exit.NO_ANSWER, Exit.FAILED):
+            return worst
+        shown = [rival.result.conclusion for rival in self.leaders or self.supported]
+        if all(each.rates_missed for each in shown):
+            return Exit.FAILED
+        return Exit.NO_ANSWER if all(x.rates_missed or x.rates_open for x in shown) else Exit.DONE
 
     def headline(self) -> str:
         if self.running:

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
+from workbench.common.errors import InputError
 from workbench.common.text import read_text
 from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.rows.reading import column_name
@@ -20,6 +22,7 @@ _TELLING_WORDS = 3
 # A part of a row stands for it from this many letters, which is about ten words. Parts are matched
 # by phrases of a few words, and a phrase is a row's own if hardly any other input has it.
 _LONG_STRETCH, _PHRASE_WORDS, _MOST_SHARING = 40, 5, 3
+_PROSE = (".md", ".txt", ".prompt", ".j2", ".jinja")
 _ANSWER_COLUMN = re.compile(r"expected|gold|ground_?truth")
 
 _Words = tuple[str, ...]
@@ -37,8 +40,9 @@ def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     it is a question, as when that is pasted without its document or id. So is a long stretch.
     """
     by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in arms]
-    texts = [text for its in by_arm for text in its]
-    if not any(texts):
+    if len(arms) == 2:
+        by_arm[1].append(plain_words(_added_to_files(*arms)))
+    if not any(map(any, by_arm)):
         return []
     inputs = [case.row.input for case in rows if case.row]
     pasted = _pasted_inputs(inputs, by_arm)
@@ -89,6 +93,7 @@ def is_pasted_by_the_change(scenario: Scenario, case: Case) -> bool:
         _searchable(map(plain_words, _wording(replace(arm, rewordings={}), blank)))
         for arm in (first, second)
     )
+    after += _searchable(filter(None, [plain_words(_added_to_files(first, second))]))
 
     def is_new(words: _Words) -> bool:
         return _searchable([words]) in after and _searchable([words]) not in before
@@ -194,6 +199,23 @@ def _wording(arm: Arm, case: Case) -> Iterator[str]:
     if arm.settings.installs_skills:
         for skill in arm.settings.skills:
             yield from map(read_text, skill.rglob("*.md") if skill.is_dir() else [skill])
+
+
+def _added_to_files(first: Arm, second: Arm) -> str:
+    """The lines that only the second arm's program has in its text files, such as its prompts.
+
+    What both have may be documents that it searches, and code may hold the rows themselves.
+    """
+
+    def lines(arm: Arm) -> Iterator[str]:
+        for file in (x for x in arm.settings.files if x.suffix.lower() in _PROSE):
+            with suppress(InputError):
+                yield from read_text(file).splitlines()
+
+    if first.settings.files == second.settings.files:
+        return ""
+    old = set(lines(first))
+    return "\n".join(line for line in lines(second) if line not in old)
 
 
 def plain_words(text: str) -> _Words:

@@ -83,6 +83,10 @@ def test_the_cap_holds_in_a_clone_and_leads_every_view(project, server):
     assert advice_in(ran) == ["topup", "notebook.toml", "0.01", "--resume"]
     assert project.json(*advice_in(ran)).counts() == [3, 0, 0, 0]
     assert project.json("ledger").json["cap_usd"] == float(server.billed) == 0.06
+    book = project.root / "notebook.toml"
+    book.write_text(book.read_text().replace("budget_usd = 0.05", "budget_usd = 0.03"))
+    said = "$0.02 more than the investigation's cap of $0.04 is spent."
+    assert project.run("ledger").out.startswith(said)
 
 
 @pytest.mark.parametrize(("whole", "own"), [("0.03", "0.03"), ("0.05", "0.03"), ("1", "0.03")])

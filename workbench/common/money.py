@@ -72,6 +72,10 @@ class Cap:
             return Decimal("Infinity")
         return max(self.usd - spend.cost - spend.reserved, ZERO)
 
+    def passed_by(self, spend: Spend) -> Decimal:
+        """The dollars that are spent beyond it, as when two clones each spent what was left."""
+        return ZERO if self.usd is None else max(spend.cost - self.usd, ZERO)
+
 
 def usd(amount: Decimal, notional: bool = False) -> str:
     """Writes an amount in dollars and cents. A small one gets the places to show two digits."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 
-from workbench.common.money import ZERO, usd
+from workbench.common.money import usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.places import NOTEBOOK, STORE
 from workbench.common.secrets import Secrets
@@ -96,7 +96,7 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     each = spend.cost / spend.runs if spend.runs else no_room.needed
     # The last run needs room for its worst case, whatever it then costs.
     to_finish = each * (most - 1) + no_room.needed
-    over = max(no_room.limit.spend.cost - cap.usd, ZERO)
+    over = cap.passed_by(no_room.limit.spend)
     top_up = max(to_finish - left + over, _CENT).quantize(_CENT, ROUND_CEILING)
     cost = usd(each * most, notional)
     if fewest != most:

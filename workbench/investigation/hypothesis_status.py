@@ -11,6 +11,7 @@ from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
+from workbench.investigation.adoptions import Fate, fate_of
 from workbench.investigation.scenarios import Current
 from workbench.investigation.sizes import (
     Size,
@@ -51,12 +52,20 @@ class Standing:
     spend: Spend
     # The adoption of the finding that the status comes from, even if it has since been undone.
     adoption: Adoption | None = None
-    # Whether the baseline now sends what the winner sent, with any fixes adopted on top of that.
-    adopted: bool = False
     part_of: Adoption | None = None  # Another's adoption that had its whole change.
+    fate: Fate | None = None  # Of whichever of those it has.
     # Other hypotheses whose adoption has changed its baseline since it was tested.
     overtaken_by: tuple[str, ...] = ()
     sizes: dict[str, Size] = field(default_factory=dict)  # By case.
+
+    @property
+    def adopted(self) -> bool:
+        return bool(self.fate and self.fate.holds)
+
+    @property
+    def dropped(self) -> bool:
+        """Whether it was adopted, and the baseline no longer has its change."""
+        return bool(self.fate and self.fate.name == "dropped")
 
     @cached_property
     def is_merged(self) -> bool:
@@ -66,9 +75,7 @@ class Standing:
     @property
     def left_to_do(self) -> list[str]:
         """The edits that its adoption still waits for."""
-        if not self.adoption or self.adopted or self.stale:
-            return []
-        return self.adoption.by_hand
+        return self.fate.adoption.by_hand if self.fate and self.fate.name == "waiting" else []
 
     @cached_property
     def finding(self) -> Finding | None:
@@ -144,7 +151,10 @@ class Standing:
     @property
     def to_test(self) -> NextStep:
         """How to get a current result. A change that the baseline has can only be measured."""
-        if self.stale and (self.adoption or self.is_merged):
+        if self.dropped and self.is_merged:
+            said = "To try it again, write its change under [proposed] in its file, and {do}."
+            return NextStep("test", said, self.hypothesis.id)
+        if self.stale and (self.adoption or self.is_merged) and not self.dropped:
             said = "It was adopted, so {do} to check the baseline."
             return NextStep("measure", said, self.hypothesis.scenario)
         again = " again" * bool(self.attempts)
@@ -223,8 +233,9 @@ def standing_of(
     changed = []
     adoption = notebook.adoption_of.get(hypothesis.id)
     won = notebook.finding_of[adoption.finding].fingerprint if adoption else None
-    adopted = bool(adoption and current.baseline_fingerprint in notebook.baselines_with(adoption))
-    if adopted:
+    fate = fate_of(adoption, notebook, current) if adoption else None
+    # A change that was tested on an edited baseline takes the place of the one that was adopted.
+    if fate and fate.holds and (fate.is_exact or not counted):
         counted = [each for each in planned if each.fingerprint == won]
     elif planned and not counted:
         latest = planned[-1]
@@ -237,13 +248,13 @@ def standing_of(
     if sizes:
         summary = _with_sizes(summary, sizes, conclusion_of(counted[-1]))
     if not counted or counted[0].fingerprint != won:
-        adoption, adopted = None, False
+        adoption, fate = None, None
     with_it = (x for x in reversed(notebook.adoption) if hypothesis.identity in x.included)
     part_of = None if adoption else next(with_it, None)
     if part_of and not _has_no_change(current):
         part_of = None  # It has been given another change since.
-    if part_of and current.baseline_fingerprint in notebook.baselines_with(part_of):
-        adopted, changed = True, []
+    if part_of and (fate := fate_of(part_of, notebook, current)).holds:
+        changed = []
     if attempts and not planned:
         status, summary = "inconclusive", attempts[-1].summary
 
@@ -267,8 +278,8 @@ def standing_of(
         batches,
         spend,
         adoption=adoption,
-        adopted=adopted,
         part_of=part_of,
+        fate=fate,
         sizes=sizes,
     )
 

@@ -9,6 +9,7 @@ from workbench.common.money import Cap, Spend
 from workbench.engine.accounts import Trace, names_of, recorded, trace_of
 from workbench.engine.budget import Limit, cap_of, investigation_cap
 from workbench.evidence.design import Status
+from workbench.investigation.adoptions import Fate, fates_of
 from workbench.investigation.hypothesis_status import (
     Standing,
     standing_of,
@@ -47,6 +48,7 @@ class Investigation:
     accounts: list[Account]
     batches: list[Batch]
     recorders: list[Batch]  # The uses of `workbench record`, newest first.
+    fates: list[Fate]  # Of its adoptions, oldest first.
 
     @property
     def spend(self) -> Spend:
@@ -103,7 +105,14 @@ def assemble(
     ]
     standings = with_adoptions(standings)
     accounts = _accounts(notebook, standings, batches, recorders, scenarios)
-    return Investigation(scenarios.root, notebook, standings, accounts, batches, recorders)
+    fates = fates_of(notebook, scenarios, files_by_name(accounts))
+    return Investigation(scenarios.root, notebook, standings, accounts, batches, recorders, fates)
+
+
+def files_by_name(accounts: list[Account]) -> dict[str, str]:
+    """Today's file of each scenario that can be read, by every name that it has had."""
+    read = (each for each in accounts if each.read)
+    return {name: each.file for each in read for name in (each.scenario, *each.earlier_names)}
 
 
 def _accounts(

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from workbench.common.errors import InputError
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.investigation.adoptions import Fate
 from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Current, Scenarios
-from workbench.investigation.state import Investigation
+from workbench.investigation.state import Investigation, files_by_name
 from workbench.notebook.entries import Adoption, Finding
 from workbench.procedures.table import runs_as_written
 from workbench.scenario.fingerprint import Digests
@@ -47,7 +48,7 @@ class Subject:
     files: dict[str, Current] = field(default_factory=dict)
     standings: list[Standing] = field(default_factory=list)
     found: list[FileFinding] = field(default_factory=list)  # Oldest first.
-    adoptions: list[Adoption] = field(default_factory=list)  # Of those findings.
+    fates: list[Fate] = field(default_factory=list)  # Of its adoptions, oldest first.
 
     @cached_property
     def current(self) -> list[FileFinding]:
@@ -66,9 +67,8 @@ class Subject:
     @property
     def adopted_cell(self) -> tuple[FileFinding, Adoption] | None:
         """The grid, and the adoption of the cell that a baseline now is."""
-        baselines = {each.baseline_fingerprint for each in self.files.values()}
-        for adoption in reversed(self.adoptions):
-            if adoption.cell and adoption.fingerprint in baselines:
+        for fate in reversed(self.fates):
+            if (adoption := fate.adoption).cell and fate.is_exact:
                 grid = next(x for x in self.found if x.finding.uid == adoption.finding)
                 return grid, adoption
         return None
@@ -133,12 +133,7 @@ def subjects_of(investigation: Investigation, findings: Sequence[Finding]) -> li
     """Scenarios share a subject if their baselines send the same request for some case."""
     scenarios = Scenarios(investigation.root)
     files = {x.hypothesis.scenario: x.current for x in investigation.standings}
-    file_of = {
-        name: account.file
-        for account in investigation.accounts
-        if account.read
-        for name in (account.scenario, *account.earlier_names)
-    }
+    file_of = files_by_name(investigation.accounts)
     found = []
     for finding in findings:
         if (file := file_of.get(finding.scenario)) and runs_as_written(finding.command):
@@ -147,13 +142,15 @@ def subjects_of(investigation: Investigation, findings: Sequence[Finding]) -> li
     subjects = []
     for group in _sharing_a_request(files):
         own = [each for each in found if each.file in group]
-        uids = {each.finding.uid for each in own}
+        standings = [x for x in investigation.standings if x.hypothesis.scenario in group]
+        # A search's finding is of no one file, so it belongs here through its hypothesis.
+        uids = {each.finding.uid for each in own} | {x.uid for y in standings for x in y.attempts}
         subjects.append(
             Subject(
                 {file: current for file, current in files.items() if file in group},
-                [x for x in investigation.standings if x.hypothesis.scenario in group],
+                standings,
                 own,
-                [each for each in investigation.notebook.adoption if each.finding in uids],
+                [each for each in investigation.fates if each.adoption.finding in uids],
             )
         )
     return subjects

@@ -16,6 +16,7 @@ from workbench.evidence.design import ArmName
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sampler import Sampler
+from workbench.scenario.conflicts import refuse_conflicts
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
@@ -59,6 +60,7 @@ class Procedure(ABC):
         """Reads what a batch has found so far."""
 
     def set_up(self, scenario: Scenario, options: Options) -> Setup:
+        refuse_conflicts(scenario)
         return Setup.of(self.specify(scenario, options), own_budget=self.own_budget)
 
     def read_scenario(self, file: Path, options: Options) -> Scenario:

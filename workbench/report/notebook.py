@@ -103,7 +103,9 @@ def _account_cells(account: Account) -> list[str]:
     if cap.usd is None:
         return [runs, _cost(spend), "–", "–"]
     notional = spend.is_all_notional
-    return [runs, _cost(spend), usd(cap.usd, notional), usd(cap.left(spend), notional)]
+    over = cap.passed_by(spend)
+    left = f"{usd(over, notional)} over" if over else usd(cap.left(spend), notional)
+    return [runs, _cost(spend), usd(cap.usd, notional), left]
 
 
 def _standing_cells(standing: Standing) -> list[RenderableType]:
@@ -168,6 +170,7 @@ def _standing(standing: Standing) -> Json:
         "stale": standing.stale,
         "changed": standing.changed,
         "adopted": standing.adopted,
+        "adoption": standing.fate.name if standing.fate else None,
         "to_adopt": standing.left_to_do,
         "overtaken_by": standing.overtaken_by,
         "summary": standing.summary,

@@ -8,7 +8,7 @@ from itertools import islice
 from workbench.common.doubts import Doubt
 from workbench.common.money import Spend, usd
 from workbench.common.next_steps import Advice
-from workbench.common.text import at_most, count, words
+from workbench.common.text import at_most, count, series, words
 from workbench.engine.budget import Limit
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
@@ -52,10 +52,12 @@ def standing_lines(
     if standing.current.error:
         problems.append(standing.current.error)
     elif standing.stale:
-        step = standing.to_test
-        advice = (
-            "Test it again." if step.action == "test" else worded(Advice(next_step=step)).strip()
-        )
+        step, measured = standing.to_test, standing.fate and standing.fate.checked_by
+        advice = worded(Advice(next_step=step)).strip()
+        if step.action == "measure" and measured:
+            advice = f"{measured} ran the baseline as it is now."
+        elif step.action == "test" and not standing.is_merged:
+            advice = "Test it again."
         problems.append(f"{why_stale(standing)} {advice}")
     history = attempt_lines(standing) if len(standing.attempts) > 1 else []
     if shared := standing.hypothesis.shared_id:
@@ -124,7 +126,11 @@ def look_harder(standing: Standing) -> str:
 
 def why_stale(standing: Standing) -> str:
     changed = ", ".join(standing.changed)
-    if winners := " and ".join(standing.overtaken_by):
+    if standing.dropped:
+        return f"Stale: it was adopted, but the baseline no longer has its change ({changed})."
+    if standing.fate and standing.fate.name == "kept":
+        return f"Stale: {changed} changed since it was adopted. The baseline still has its change."
+    if winners := series(standing.overtaken_by):
         return f"Stale: the baseline has moved on, with the adoption of {winners} ({changed})."
     since = " it was adopted" if standing.adoption or standing.part_of else ""
     return f"Stale: {changed} changed since{since}."
@@ -138,7 +144,10 @@ def adoption_lines(standing: Standing) -> list[str]:
     if not (standing.adoption and standing.adopted):
         return []
     holder = ", ".join(standing.adoption.wrote) or "the baseline"
-    return [f"Adopted on {standing.adoption.at:%Y-%m-%d}: the change is now in {holder}."]
+    said = f"Adopted on {standing.adoption.at:%Y-%m-%d}: the change is now in {holder}."
+    if standing.fate and (batch := standing.fate.checked_by):
+        said += f" The baseline has changed since, and {batch} ran it as it is now."
+    return [said]
 
 
 def warning_lines(standing: Standing, worded: Callable[[Doubt], str] = str) -> list[str]:
@@ -238,8 +247,10 @@ def cap_in_words(investigation: Investigation) -> str | None:
     if limit.cap.usd is None:
         return None
     notional = limit.spend.is_all_notional
+    cap = f"the investigation's cap of {usd(limit.cap.usd, notional)}"
+    over = limit.cap.passed_by(limit.spend)
     said = (
-        f"{usd(limit.left)} is left of the investigation's cap of {usd(limit.cap.usd, notional)}."
+        f"{usd(over)} more than {cap} is spent." if over else f"{usd(limit.left)} is left of {cap}."
     )
     if by_the_gate := investigation.spend.cost - limit.spend.cost:
         said += f" The gate's {usd(by_the_gate)} does not count towards it."

@@ -4,12 +4,15 @@ import difflib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal
 
 from workbench.scenario.model import Scenario
 
 # A line, and whether it is "added", "removed", a "heading", or "quiet" context.
 Line = tuple[str, str]
+# How much of a change a text has.
+Presence = Literal["all", "some", "none"]
+KEPT_CHARS = 500  # Of each line of a difference that the notebook stores.
 _TONES = {"+": "added", "-": "removed"}
 SETTINGS = "Settings"  # The heading over changed settings.
 _CASES_TRIED, _MOST_LINES = 5, 60
@@ -110,19 +113,51 @@ def added_lines(difference: str) -> list[str]:
     return [line.rpartition(_AFTER_THE_ROLE)[2].strip() for line in added]
 
 
+def sections_of(lines: Sequence[Line]) -> dict[str, list[Line]]:
+    """The lines under each heading."""
+    sections: dict[str, list[Line]] = {}
+    heading = ""
+    for text, tone in lines:
+        if tone == "heading":
+            heading = text
+        else:
+            sections.setdefault(heading, []).append((text, tone))
+    return sections
+
+
+def presence_in(text: str, lines: Sequence[Line], *, whole_lines: bool = False) -> Presence:
+    """How much of a stored difference the text has: its added lines, and not its removed ones.
+
+    A line that only has words added to it is still there, unless `whole_lines` must match.
+    """
+    now = {f"  {line}"[:KEPT_CHARS].strip() for line in text.split("\n")}
+    added, removed = _texts(lines, "added"), _texts(lines, "removed")
+    # A line that was shortened is also a part of the old line, so only the whole of it counts.
+    parts = set() if whole_lines else {x for x in added if not _in_any(x, removed)}
+    made = [line in now or (line in parts and line in text) for line in added]
+    gone = [line not in now for line in removed - added]
+    if not (changes := made or gone):
+        return "some"
+    return "all" if all(made + gone) else "some" if any(changes) else "none"
+
+
+def _texts(lines: Sequence[Line], tone: str) -> set[str]:
+    return {line[2:].strip() for line, its in lines if its == tone} - {""}
+
+
+def _in_any(part: str, lines: Iterable[str]) -> bool:
+    return any(part in line for line in lines)
+
+
 def undoes(later: Sequence[Line], earlier: str) -> bool:
     """Whether a difference takes out a line that a stored one added, or puts back one it removed.
 
     A line that only has words added to it is not taken out.
     """
-
-    def texts(lines: Sequence[Line], tone: str) -> set[str]:
-        return {line[2:].strip() for line, its in lines if its == tone} - {""}
-
-    before, added = toned(earlier), texts(later, "added")
-    taken_out = texts(later, "removed") & texts(before, "added")
-    is_lost = any(not any(line in new for new in added) for line in taken_out)
-    return is_lost or bool(added & (texts(before, "removed") - texts(before, "added")))
+    before, added = toned(earlier), _texts(later, "added")
+    taken_out = _texts(later, "removed") & _texts(before, "added")
+    is_lost = any(not _in_any(line, added) for line in taken_out)
+    return is_lost or bool(added & (_texts(before, "removed") - _texts(before, "added")))
 
 
 def _parts(request: Mapping[str, Any]) -> tuple[str, str, str]:

@@ -141,12 +141,11 @@ def _newest_race(known: Investigation) -> Iterator[ArmTab]:
 
 
 def _with_adoption(table: ArmTable, known: Investigation | None, finding: str) -> ArmTable:
-    """Marks the cell that was adopted, unless a later adoption has taken its place."""
-    last = next(reversed(known.notebook.adoption), None) if known else None
-    if not last or last.finding != finding:
-        return table
+    """Marks the cell that was adopted, while the baseline has its change."""
+    held = (x.adoption for x in (known.fates if known else []) if x.holds)
+    cells = [each.cell for each in held if each.finding == finding]
     marked = (
-        replace(x, marks=[*x.marks, ADOPTED]) if x.name == last.cell else x for x in table.lines
+        replace(x, marks=[*x.marks, ADOPTED]) if x.name in cells[-1:] else x for x in table.lines
     )
     return replace(table, lines=list(marked))
 

@@ -276,8 +276,8 @@ def _can_be_searched(scenario: "Scenario | None") -> bool:
 
 
 def _was_adopted(shown: Snapshot, finding: str) -> bool:
-    adoptions = shown.investigation.notebook.adoption if shown.investigation else []
-    return any(each.finding == finding for each in adoptions)
+    fates = shown.investigation.fates if shown.investigation else []
+    return any(x.adoption.finding == finding and x.name != "dropped" for x in fates)
 
 
 def _after_a_stop(shown: Snapshot) -> NextStep | None:
@@ -295,6 +295,8 @@ def _for_a_hypothesis(shown: Snapshot, standing: "Standing") -> NextStep | None:
         return None
     if scenario and any(case.only_gathers for case in scenario.cases):
         return NextStep.to("measure", "gather replies")
+    if standing.is_merged and standing.dropped:
+        return NextStep.to("edit", "write its change under [proposed] again")
     if standing.is_merged:
         return NextStep.to("measure", "measure it again") if standing.stale else _REPORT
     if standing.status == "open":

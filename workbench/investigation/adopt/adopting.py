@@ -42,7 +42,14 @@ from workbench.investigation.state import Investigation, read_investigation
 from workbench.investigation.subjects import cell_like
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Adoption, Notebook, now
-from workbench.scenario.difference import Line, arm_difference, first_lines, text_difference, undoes
+from workbench.scenario.difference import (
+    KEPT_CHARS,
+    Line,
+    arm_difference,
+    first_lines,
+    text_difference,
+    undoes,
+)
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.loading.layers import arms_of, read_layers
 from workbench.scenario.loading.load import load_scenario
@@ -53,7 +60,6 @@ from workbench.scenario.writing.editing import Place
 from workbench.store import history
 from workbench.store.database import Store
 
-_KEPT_CHARS = 500
 _IN_THE_PROGRAM = (
     "Make the change in your program first. This scenario has only a copy of its prompt, from a "
     "log. Then bring the copy up to date:"
@@ -149,8 +155,11 @@ def propose(root: Path, name: str, cell: str | None = None) -> Proposal:
     name = standing.hypothesis.id
     if standing.adopted or standing.stale:
         if not (standing.adopted or _baseline_is_the_winner(standing, scenario)):
+            cause = f"{name}'s finding is stale: {', '.join(standing.changed)} changed since."
+            if standing.dropped:
+                cause += " The baseline no longer has its change."
             raise InputError(
-                f"{name}'s finding is stale: {', '.join(standing.changed)} changed since.",
+                cause,
                 standing.to_test
                 if standing.is_merged
                 else NextStep(
@@ -436,7 +445,7 @@ def _as_adopted(proposal: Proposal) -> Scenario:
 
 
 def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adoption:
-    lines = [line[:_KEPT_CHARS] for line, _ in first_lines(proposal.difference)]
+    lines = [line[:KEPT_CHARS] for line, _ in first_lines(proposal.difference)]
     return Adoption(
         hypothesis=proposal.standing.hypothesis.id if proposal.standing else None,
         cell=proposal.cell.name if proposal.cell else None,

@@ -94,7 +94,7 @@ def _with_a_fix(root: Path, hypothesis: Hypothesis, book: Notebook) -> Scenario:
     scenario = load_within(root, hypothesis.scenario)
     contents = [ArmContent.of(arm, scenario.file) for arm in scenario.arms.values()]
     if contents[0] == contents[-1]:
-        why = "is adopted" if hypothesis.id in book.adoption_of else "proposes no change"
+        why = "was adopted" if hypothesis.id in book.adoption_of else "proposes no change"
         raise InputError(f"{hypothesis.id} {why}, so it has nothing to add to its baseline.")
     return scenario
 

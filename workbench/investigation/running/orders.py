@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Protocol
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import Fingerprint
+from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
@@ -15,11 +17,12 @@ from workbench.investigation.adopt.retests import checked_for_adoption
 from workbench.investigation.running.exports import Exports
 from workbench.investigation.running.pending import NewBatch, Pending, going_on_from_clean_runs
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Hypothesis
+from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
 from workbench.procedures.hypothesis_test import HypothesisTest
 from workbench.procedures.race.procedure import Rival, refuse_unlike
+from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches
@@ -78,6 +81,7 @@ class RunHypotheses:
             attempts = Attempts(book, store)
             for each in hypotheses.values():
                 scenario = checked_for_adoption(self._scenario_of(each), each, book)
+                _refuse_anothers_change(scenario, each, book)
                 setup = attempts.as_next_try(procedure.set_up(scenario, self.options))
                 setup = going_on_from_clean_runs(store, each, setup)
                 if not procedure.race:  # Rivals split one try's share of `alpha` between them.
@@ -96,6 +100,22 @@ class RunHypotheses:
                 f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
             )
         return scenario
+
+
+def _refuse_anothers_change(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> None:
+    """Refuses a file that two hypotheses share, if it now holds what only the other one tested."""
+
+    def tested(each: Hypothesis) -> set[Fingerprint]:
+        return {finding.fingerprint for finding in book.attempts.get(each.id, [])}
+
+    own = tested(hypothesis)
+    for other in (x for x in book.hypothesis if own and x.scenario == hypothesis.scenario):
+        if own.isdisjoint(tested(other)) and Digests(scenario).fingerprint() in tested(other):
+            raise scenario.error(
+                f"it now holds what {other.id} tested, so the result would be filed under the "
+                f"wrong claim. Give {hypothesis.id}'s change files of its own, and correct its "
+                f"`scenario` in {NOTEBOOK}."
+            )
 
 
 @dataclass(frozen=True)

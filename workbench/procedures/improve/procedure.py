@@ -15,7 +15,7 @@ from typing import Self
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
-from workbench.common.text import count, explained, read_text, shown
+from workbench.common.text import count, explained, shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification, specify
 from workbench.engine.strategy import Strategy
@@ -37,6 +37,7 @@ from workbench.procedures.improve.target import (
     target_in,
     with_candidate,
 )
+from workbench.scenario.conflicts import without_conflict
 from workbench.scenario.difference import arm_difference
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import Sources
@@ -71,7 +72,7 @@ class Improve(Procedure):
         files = list(dict.fromkeys(files))
         taken = Counter([BASELINE, PROPOSED, *(file.name for file in files)])
         names = (x.name if taken[x.name] == 1 else f"{shown(x.parent)}/{x.name}" for x in files)
-        return cls(case, tuple(zip(names, map(read_text, files), strict=True)))
+        return cls(case, tuple(zip(names, map(without_conflict, files), strict=True)))
 
     def read_scenario(self, file: Path, options: Options) -> Scenario:
         return as_searched(super().read_scenario(file, options), self.case)

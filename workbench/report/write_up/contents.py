@@ -132,6 +132,7 @@ def _histories(store: Store, subjects: Sequence[Subject]) -> Iterator[Folded]:
     """Each subject's longest history, as far as all of its batches are in the report."""
     for subject in subjects:
         listed = {each.finding.uid for each in subject.found}
+        listed |= {each.adoption.finding for each in subject.fates}
         ran = {each.file: each.current.scenario for each in subject.found}
         found = {file: read_history(store, x) for file, x in ran.items() if x}
         if file := max(found, key=lambda name: len(found[name]), default=None):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from workbench.common.money import usd_per_thousand
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import BASELINE
+from workbench.investigation.adoptions import FateName
 from workbench.investigation.history.versions import Version
 from workbench.investigation.subjects import Subject, fullest
 from workbench.pages.document import Card, KeyFigure
@@ -19,7 +20,6 @@ from workbench.report.write_up.recommending.from_measurements import of_last_edi
 from workbench.report.write_up.recommending.from_tests import of_comparison, of_eliminated, of_fixes
 from workbench.report.write_up.recommending.no_answer import nothing_shown
 from workbench.report.write_up.recommending.recommendation import (
-    NAMED,
     NOT_SHOWN,
     Recommendation,
     line_of,
@@ -28,6 +28,11 @@ from workbench.report.write_up.recommending.recommendation import (
 from workbench.store.database import Store
 
 _BY_TONE = ("supported", "eliminated", "unclear", "", "quiet")
+_SINCE: dict[FateName, str] = {
+    "waiting": " (its edits by hand are not made yet)",
+    "edited": " (the baseline was edited since)",
+    "dropped": " (since dropped)",
+}
 
 
 def decisions(store: Store, subjects: Sequence[Subject], races: Sequence[Scoreboard]) -> list[Card]:
@@ -89,14 +94,17 @@ def _recommendations(
 
 def _so_far(subject: Subject, first: Recommendation) -> str:
     """Every adoption, and where things stood before the first, if the figures do not say."""
-    if not subject.adoptions:
+    if not subject.fates:
         return ""
-    adopted = {x.subject: f"{x.subject} on {x.at:%Y-%m-%d}" for x in subject.adoptions}
-    said = f"Adopted: {'; '.join(list(adopted.values())[-NAMED:])}."
+    adopted = (
+        f"{x.adoption.subject} on {x.adoption.at:%Y-%m-%d}{_SINCE.get(x.name, '')}"
+        for x in subject.fates
+    )
+    said = f"Adopted: {'; '.join(adopted)}."
     scores = [x for each in subject.found if (x := fullest([each], BASELINE)) and x.written]
     alike = [x for x in scores if _basis(x) == _basis(scores[-1])]
     start = min(alike, key=lambda version: version.at, default=None)
-    if not (start and start.at < subject.adoptions[0].at and (line := line_of(start))):
+    if not (start and start.at < subject.fates[0].adoption.at and (line := line_of(start))):
         return said
     if first.today and (first.today.passes, first.today.graded) == start.score:
         return said

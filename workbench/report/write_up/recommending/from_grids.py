@@ -31,7 +31,8 @@ from workbench.scenario.difference import Line, text_difference, toned
 
 def of_adopted(subject: Subject) -> Recommendation | None:
     """The fix or the cell that the baseline now is."""
-    if fixes := [each for each in subject.standings if each.adopted and each.adoption]:
+    # After any other edit, a fix's figures are no longer those of today's setup.
+    if fixes := [x for x in subject.standings if x.adoption and x.fate and x.fate.is_exact]:
         return of_fix(subject, max(fixes, key=lambda each: each.counted[-1].place))
     if not subject.adopted_cell:
         return None

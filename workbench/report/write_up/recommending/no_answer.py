@@ -2,6 +2,7 @@
 
 from workbench.common.doubts import Doubt
 from workbench.common.next_steps import NextStep
+from workbench.investigation.adoptions import Fate
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.subjects import FileFinding, Subject
 from workbench.pages.parts import Toned
@@ -25,21 +26,15 @@ def nothing_shown(subject: Subject) -> Recommendation:
         why.insert(0, _why_no_answer(last))
         doubts += last.finding.doubts if last.is_current else []
         steps += _after(last)
-    if merged := [x for x in subject.standings if x.is_merged and not subject.baseline(x.current)]:
+    if merged := [x for x in subject.standings if x.is_merged and not _is_measured(subject, x)]:
         again = NextStep(
             "measure", "{Do} to measure it as it is now.", baselines_file(subject, merged[-1])
         )
         steps = steps if any(not x.is_current for x in loose[-1:]) else [str(again), *steps]
     steps = steps or ["Test a change with `workbench branch`, or compare several in a [grid]."]
     measured = (subject.baseline(each) for each in subject.files.values() if each.scenario)
-    moved_on = subject.adoptions and not any(x.left_to_do for x in subject.standings)
     return Recommendation(
-        Toned(
-            "Today's setup is not the one that was adopted"
-            if moved_on and not _is_as_adopted(subject)
-            else NOT_SHOWN,
-            "quiet",
-        ),
+        Toned(_headline(subject.fates), "quiet"),
         " ".join(why),
         doubts=doubts,
         next_step=" ".join(steps[:NEXT_STEPS]),
@@ -47,8 +42,20 @@ def nothing_shown(subject: Subject) -> Recommendation:
     )
 
 
-def _is_as_adopted(subject: Subject) -> bool:
-    return bool(subject.adopted_cell) or any(each.adopted for each in subject.standings)
+def _headline(fates: list[Fate]) -> str:
+    names = {each.name for each in fates}
+    if names == {"kept"}:
+        is_measured = all(each.holds for each in fates)
+        return "Today's setup has all that was adopted" + ", but is not measured" * (
+            not is_measured
+        )
+    if names and names.isdisjoint({"as_adopted", "waiting"}):
+        return "Today's setup is not the one that was adopted"
+    return NOT_SHOWN
+
+
+def _is_measured(subject: Subject, standing: Standing) -> bool:
+    return bool(subject.baseline(standing.current) or (standing.fate and standing.fate.checked_by))
 
 
 def _why_open(standing: Standing) -> str:

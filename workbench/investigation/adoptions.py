@@ -1,0 +1,146 @@
+"""What has become of each adoption: whether the baseline still has its change.
+
+Every view takes its answer from here.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Literal
+
+from workbench.common.errors import InputError
+from workbench.common.text import read_text
+from workbench.evidence.design import BASELINE
+from workbench.investigation.scenarios import Current, Scenarios
+from workbench.notebook.entries import Adoption, Finding, Notebook
+from workbench.scenario.difference import Line, Presence, presence_in, sections_of, toned
+
+FateName = Literal[
+    "waiting",  # Its edits by hand are still to be made.
+    "as_adopted",  # The baseline is the winner, with any fixes that were adopted on top of it.
+    "kept",  # The baseline has its change and other edits, such as another clone's adoption.
+    "edited",  # The baseline was edited, and has a part of its change or may have it.
+    "dropped",
+]
+
+
+@dataclass(frozen=True)
+class Fate:
+    """An adoption, and what today's baseline has of it."""
+
+    adoption: Adoption
+    name: FateName
+    # If the baseline has changed since: the batch that ran it as it is now.
+    checked_by: str | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.name == "as_adopted"
+
+    @property
+    def holds(self) -> bool:
+        """Whether the baseline has the change, and has been run as it is now."""
+        return self.is_exact or (self.name == "kept" and bool(self.checked_by))
+
+
+def fates_of(
+    book: Notebook, scenarios: Scenarios, renamed: Mapping[str, str] | None = None
+) -> list[Fate]:
+    """The newest adoption of each hypothesis and cell, oldest first.
+
+    `renamed` gives today's file for a name that a scenario had before.
+    """
+    of_cells = {(x.finding, x.cell): x for x in book.adoption if x.cell}
+    fates = []
+    for adoption in sorted(
+        [*book.adoption_of.values(), *of_cells.values()], key=lambda each: each.at
+    ):
+        if finding := book.finding_of.get(adoption.finding):
+            hypothesis = book.by_id.get(adoption.hypothesis or "")
+            # A fix's own file is often deleted once it is adopted. Those that it extended are left.
+            files = [
+                *([hypothesis.scenario] if hypothesis else []),
+                (renamed or {}).get(finding.scenario, finding.scenario),
+                *filter(_is_a_scenario, adoption.files),
+            ]
+            current = next((x for x in map(scenarios.get, files) if x.scenario), Current())
+            fates.append(fate_of(adoption, book, current))
+    return fates
+
+
+def fate_of(adoption: Adoption, book: Notebook, current: Current) -> Fate:
+    """What the baseline of this scenario has of the adoption."""
+    if not (baseline := current.baseline_fingerprint):
+        return Fate(adoption, "edited")
+    if baseline in book.baselines_with(adoption):
+        return Fate(adoption, "as_adopted")
+    tested = book.finding_of.get(adoption.finding)
+    if tested and current.fingerprint == tested.fingerprint and not adoption.cell:
+        return Fate(adoption, "waiting" if adoption.by_hand else "dropped")
+    found = {"all"} if baseline.runs == adoption.fingerprint.runs else set()
+    found = found or set(_presence(adoption, tested, current))
+    if found == {"none"}:
+        return Fate(adoption, "dropped")
+    return Fate(adoption, "kept" if found == {"all"} else "edited", _checked_by(book, current))
+
+
+def _presence(adoption: Adoption, tested: Finding | None, current: Current) -> Iterator[Presence]:
+    """How much is left of its change to each file or prompt."""
+    assert current.scenario
+    arm = current.scenario.arms[BASELINE]
+    prompts = {"System prompt": arm.system, "Template": arm.template or ""}
+    for heading, lines in sections_of(toned(adoption.difference)).items():
+        if heading in adoption.wrote:
+            yield _in_file(heading, lines, adoption, tested, current)
+        elif heading in prompts and not adoption.by_hand:
+            yield presence_in(prompts[heading], lines)
+        else:  # An edit by hand is recorded as it changed a request, which no file spells out.
+            yield "some"
+
+
+def _in_file(
+    name: str, lines: list[Line], adoption: Adoption, tested: Finding | None, current: Current
+) -> Presence:
+    assert current.scenario
+    baseline, *others = current.scenario.arms.values()
+    path = current.scenario.root / name
+    is_anothers = any(path in arm.settings.paths for arm in others)
+    if name not in current.files or (is_anothers and path not in baseline.settings.paths):
+        # The text may have moved to another file, as it does when a later fix is adopted.
+        prompts = f"{baseline.system}\n{baseline.template or ''}"
+        return "some" if _is_a_scenario(name) else presence_in(prompts, lines)
+    if current.files[name] == adoption.files.get(name):
+        return "all"
+    if tested and current.files[name] == tested.files.get(name):
+        return "none"
+    if _is_a_scenario(name) and not any(tone == "added" for _, tone in lines):
+        return "some"  # Its new value was there already, under [proposed].
+    try:
+        return presence_in(read_text(path), lines, whole_lines=_is_a_scenario(name))
+    except InputError:  # It has gone since the scenario was read.
+        return "some"
+
+
+def _checked_by(book: Notebook, current: Current) -> str | None:
+    """The latest batch that measured today's baseline, or whose winner it is."""
+    measured = (
+        (x, x.batch)
+        for x in book.findings
+        if x.stop in ("finished", "decided") and not (x.is_void or x.exploratory or x.arm)
+    )
+    won = (
+        (x, book.finding_of[x.finding].batch) for x in book.adoption if x.finding in book.finding_of
+    )
+    ran: list[tuple[Finding | Adoption, str]] = [*won, *measured]
+    baseline = current.baseline_fingerprint
+    for entry, batch in reversed(ran):
+        # A fix's file may grade otherwise than the file that it extends, as `improve`'s does.
+        if baseline and entry.fingerprint.runs == baseline.runs:
+            shared = entry.files.keys() & current.files.keys()
+            if all(entry.files[name] == current.files[name] for name in shared):
+                return batch
+    return None
+
+
+def _is_a_scenario(name: str) -> bool:
+    return PurePath(name).suffix == ".toml"

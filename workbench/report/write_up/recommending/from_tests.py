@@ -208,10 +208,15 @@ def of_eliminated(subject: Subject) -> Recommendation | None:
     lost = [x for x in subject.standings if x.status == "eliminated" and not x.stale]
     if not (lost := [each for each in lost if has_a_fix(each)]):
         return None
+    none = "no change is supported"
+    if any(each.name not in ("dropped", "waiting") for each in subject.fates):
+        none = "no further change is supported"
+    elif any(each.status == "supported" and not each.reproduced for each in subject.standings):
+        none += " for today's setup"
     return Recommendation(
         Toned(KEEP),
         " ".join(f"{each.hypothesis.id}: {each.summary}" for each in lost[-2:]),
-        f"Of {count(len(subject.standings), 'hypothesis', 'hypotheses')}, no change is supported.",
+        f"Of {count(len(subject.standings), 'hypothesis', 'hypotheses')}, {none}.",
         "This speaks only of the changes that were tested.",
         [doubt for each in lost[-2:] for doubt in each.doubts],
         " ".join(what_would_show(subject)[:NEXT_STEPS]),

@@ -242,3 +242,18 @@ def test_refusals_come_before_any_run(project, server, rows, keys, cases, prompt
     ran = project.run("improve", file, *trying(project, a=prompt))
     assert (ran.code, server.received) == (2, [])
     assert said in ran.err
+
+
+def test_a_plan_allows_for_fixes_that_lengthen_the_prompt(project, server):
+    server.answer = answering(lambda row: row % 2, lambda row: True)
+    tickets(project, 45)
+    file = project.scenario(f"budget_usd = 4\nmax_tokens = 10\n{PRICE}", DATASET)
+    project.run("measure", file)
+    left = 4 - float(server.billed)
+
+    own = project.json("plan", file, "--improve", "--runs", 200).json
+    assert (own["expected_usd"], own["high_usd"]) == (2, pytest.approx(left))
+    assert "If a long prompt leads, the cap allows only about" in own["summary"]
+    short = project.json("plan", file, *trying(project, short="FIX"), "--runs", 200).json
+    assert (short["expected_usd"], short["high_usd"]) == (2, 2)
+    assert "It costs about $2.00." in short["summary"]

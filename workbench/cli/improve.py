@@ -11,7 +11,7 @@ from workbench.common.errors import InputError
 from workbench.engine.specification import Options
 from workbench.investigation.running.orders import RunFile
 from workbench.investigation.running.pending import NewBatch
-from workbench.procedures.improve.outlook import outlook_of
+from workbench.procedures.improve.outlook import SearchOutlook, outlook_of
 from workbench.procedures.improve.procedure import Improve
 
 
@@ -27,8 +27,14 @@ class SearchOrder:
         search = Improve.trying(self.prompts, self.case)
         (pending,) = RunFile(search, self.file, self.options).prepare()
         if self.says_outlook:
-            say(" ".join(outlook_of(pending.setup).sentences))
+            say(" ".join(_outlook(pending).sentences))
         return [pending]
+
+
+def _outlook(pending: NewBatch) -> SearchOutlook:
+    search = pending.procedure
+    assert isinstance(search, Improve)
+    return outlook_of(pending.setup, [text for _, text in search.prompts])
 
 
 def show_plan(file: Path, prompts: Sequence[Path], options: Options, as_json: bool) -> None:
@@ -36,7 +42,7 @@ def show_plan(file: Path, prompts: Sequence[Path], options: Options, as_json: bo
         raise InputError("A search mends one case. Give `--case` once.")
     case = next(iter(options.cases), None)
     (pending,) = SearchOrder(file, prompts, case, replace(options, cases=[])).prepare()
-    outlook, doubts = outlook_of(pending.setup), list(pending.doubts)
+    outlook, doubts = _outlook(pending), list(pending.doubts)
     try:
         asyncio.run(pending.check())
     except InputError as error:  # A plan is of use before there is a key or a checked judge.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
+from statistics import fmean
 from typing import NamedTuple
 
 from workbench.common.money import ZERO, Spend, usd
@@ -15,6 +16,7 @@ from workbench.engine.setup import Setup
 from workbench.evidence import screening, tries
 from workbench.evidence.design import BASELINE, CaseDesign, Design
 from workbench.notebook import file as notebook
+from workbench.procedures.improve.proposals import examples
 from workbench.procedures.improve.target import target_in
 from workbench.procedures.past_costs import PastCosts
 from workbench.procedures.phrases import points
@@ -25,6 +27,7 @@ RUNS_UNDER_A_CAP, RUNS_WITH_NO_CAP = 1500, 600
 # About what regression cases take to hold: a dataset, and the first and each further single input.
 _FOR_A_DATASET, _FOR_ONE_INPUT, _FOR_EACH_FURTHER = 300, 100, 20
 _MOST_FOR_GUARDS = 1 / 3
+_SAMPLE = 30  # The rows from which the usual length of a request is taken.
 _DEARER = Decimal("1.05")  # The runs to come may cost a little more than those so far.
 
 
@@ -83,12 +86,30 @@ class SearchOutlook:
     gain: float | None
     try_number: int
     cost: Decimal  # Of `runs`, at the baseline's price.
+    # If the longest prompt that is likely to be tried leads: the cost, and the runs in the caps.
+    high_cost: Decimal
+    fewest_runs: int
     notional: bool
     is_priced: bool  # Whether runs of the baseline have been billed. If not, `cost` is the worst.
 
     @property
     def cost_in_words(self) -> str:
-        return f"{'about' if self.is_priced else 'at worst'} {usd(self.cost, self.notional)}"
+        high = usd(self.high_cost, self.notional)
+        if not self.is_priced:
+            return f"up to {high}"
+        if self.high_cost <= self.cost * _DEARER:
+            return f"about {usd(self.cost, self.notional)}"
+        return f"about {usd(self.cost)} to {high}, as a longer prompt costs more"
+
+    @property
+    def if_a_long_prompt_leads(self) -> str:
+        """Says that a cap may cut the search short. It is empty if none is likely to."""
+        if not self.is_priced or self.fewest_runs == self.runs:
+            return ""
+        return (
+            f"If a long prompt leads, the cap allows only about {count(self.fewest_runs, 'run')}, "
+            "and a gain must be larger to show."
+        )
 
     @property
     def sentences(self) -> list[str]:
@@ -96,9 +117,8 @@ class SearchOutlook:
         there, then = f"on {rows}", f"on {count(self.held_back, 'held-back row')}"
         if not self.shown:
             there, then = f"on `{self.case}`", "on fresh runs, for that input only"
-        cost = f", {self.cost_in_words}" if self.cost else ""
         said = [
-            f"The search plans {count(self.runs, 'run')}{cost}: up to {self.to_screen:,} to screen "
+            f"The search plans {count(self.runs, 'run')}: up to {self.to_screen:,} to screen "
             f"fixes {there}, and the rest to confirm one {then}.",
             f"That shows a gain of about {points(self.gain)} or more 8 times in 10."
             if self.gain
@@ -106,6 +126,9 @@ class SearchOutlook:
         ]
         if self.most_runs > self.runs:
             said.append("That is at a run's worst cost. If runs cost less, it makes more of them.")
+        if self.cost:
+            said.append(f"It costs {self.cost_in_words}.")
+        said += filter(None, [self.if_a_long_prompt_leads])
         if self.try_number > 1:
             said.append(f"It is try {self.try_number} here, so a gain takes more evidence.")
         return said
@@ -121,13 +144,17 @@ class SearchOutlook:
             "smallest_gain": self.gain,
             "try_number": self.try_number,
             "expected_usd": self.cost,
+            "high_usd": self.high_cost,
             "notional": self.notional,
             "summary": " ".join(self.sentences),
         }
 
 
-def outlook_of(setup: Setup) -> SearchOutlook:
-    """What a search can show, once it is set up and before it has spent anything."""
+def outlook_of(setup: Setup, given: Sequence[str] = ()) -> SearchOutlook:
+    """What a search can show, once it is set up and before it has spent anything.
+
+    `given` are the user's own system prompts, if it tries only those.
+    """
     design, target = setup.design, target_in(setup.design)
     with closing(Store(setup.scenario.root, create=False)) as store:
         limits, known = _limits(store, setup), _past_price(store, setup)
@@ -136,6 +163,10 @@ def outlook_of(setup: Setup) -> SearchOutlook:
     runs = total_under(asked, 0, limits, price, worst).runs
     # Nothing is known of the price but that it is less than the worst.
     most = total_under(asked, 0, limits, worst / 100, worst).runs if known is None else runs
+    # As the search itself does, it prices a run halfway between the baseline and its rival.
+    dear = price * (1 + _times_as_long(setup, given)) / 2 if price else ZERO
+    fewest = total_under(asked, 0, limits, dear, worst).runs
+    high = min([runs * dear, *(x.left for x in limits if x.cap.usd is not None)])
     to_screen, held_back = runs_to_screen(design, runs), len(target.held_back)
     pairs = screening.pairs_to_confirm(runs - to_screen - runs_to_guard(design, runs), held_back)
     units = len(target.on("held_back").units_run)
@@ -151,9 +182,25 @@ def outlook_of(setup: Setup) -> SearchOutlook:
         screening.smallest_gain(pairs, units, alpha),
         target.try_number,
         runs * price if price else ZERO,
+        high,
+        fewest,
         setup.resources.notional,
         known is not None,
     )
+
+
+def _times_as_long(setup: Setup, given: Sequence[str]) -> Decimal:
+    """The length of the longest request that is likely to be tried, over the baseline's."""
+    target = target_in(setup.design)
+    slots = setup.resources.row_slots[target.input, BASELINE]
+    requests = [slots[row].request for row in (target.rows_run[:_SAMPLE] if target.rows else [0])]
+    usual = fmean(len(x.system) + len(str(x.turns)) for x in requests)
+    if given:
+        added = max(max(map(len, given)) - len(requests[0].system), 0.0)
+    else:
+        one_example = fmean(len(str(x.turns[-1])) for x in requests) if target.rows else 0
+        added = min(examples.MOST * one_example, examples.MOST_CHARS)
+    return Decimal(1 + added / usual)
 
 
 def _limits(store: Store, setup: Setup) -> list[Limit]:

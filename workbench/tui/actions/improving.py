@@ -69,6 +69,8 @@ def _plan(order: RunFile) -> tuple[list[tuple[str, str]], list[Content]]:
     cost = outlook.cost_in_words if outlook.cost else "free"
     if outlook.most_runs > outlook.runs:
         runs += ". If they cost less than the worst case, it makes more"
+    if outlook.if_a_long_prompt_leads:
+        runs += f". {outlook.if_a_long_prompt_leads}"
     if outlook.try_number > 1:
         finds += f". This is try {outlook.try_number}, which takes more evidence"
     if pending.setup.scenario.improve:

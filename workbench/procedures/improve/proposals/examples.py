@@ -21,8 +21,8 @@ from workbench.scenario.model import Case
 from workbench.scenario.runner_table import runner_class
 from workbench.wire.model import Turn
 
-_USUAL, _FOR_EACH_LABEL, _MOST = 4, 2, 12
-_MOST_CHARS = 6000  # Of all the examples together, which every later run pays for.
+_USUAL, _FOR_EACH_LABEL, MOST = 4, 2, 12
+MOST_CHARS = 6000  # Of all the examples together, which every later run pays for.
 _ROWS_PER_EXAMPLE = 3  # The other rows must be enough to screen them on.
 
 
@@ -54,7 +54,7 @@ def propose(brief: Brief) -> Iterator[Candidate]:
     expected = {case.name: expected_reply(brief, case) for case in rows}
     passed = {x.case.name: x.reply.strip() for x in brief.runs if x.outcome == "pass" and not x.cut}
     failed = {run.case.name: expected.get(run.case.name) for run in brief.failures}
-    most = min(_MOST, len(rows) // _ROWS_PER_EXAMPLE)
+    most = min(MOST, len(rows) // _ROWS_PER_EXAMPLE)
     second = ("more examples", "solved {}") if most > usual else ("other examples", "other {}")
     # Which examples help is partly luck, so each candidate draws its own.
     draws: list[tuple[str, str, Mapping[str, str | None], int]] = [
@@ -96,7 +96,7 @@ def _varied(solved: Sequence[_Solved], wanted: int) -> list[_Solved]:
     chosen: list[_Solved] = []
     labels: Counter[str | None] = Counter()
     seen: set[str] = set()
-    room = _MOST_CHARS
+    room = MOST_CHARS
 
     def likeness(each: _Solved) -> tuple[int, bool, float]:
         repeats_the_last = bool(chosen) and each.label == chosen[-1].label

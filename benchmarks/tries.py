@@ -182,11 +182,9 @@ def five_fixes(pool: Executor) -> Targets:
     headings = ["Runs, all useless", "Runs, the last real", "Any supported after a drift"]
     table(["Five fixes in turn", *headings], lines)
     return {
-        **{
-            f"{_named(*case)}, {fixes}: stored runs save a quarter": cell.result() <= _MOST_RUNS
-            for fixes, cells in (("all useless", useless), ("the last real", one_real))
-            for case, cell in zip(cases, cells, strict=True)
-        },
+        # Stored runs can only save on screenings. A real fix goes on to a confirmation, which has
+        # fresh runs in both arms and a smaller `alpha`, so that column is shown and has no target.
+        "Stored runs save a quarter": max(cell.result() for cell in useless) <= _MOST_RUNS,
         "Drift seldom wins": max(cell.result() for cell in drifted) <= _MOST_WITH_DRIFT,
     }
 

@@ -18,7 +18,7 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -31,7 +31,7 @@ FIRST_FRAME_S, KEY_S = 0.8, 0.05
 _WORKBENCH = [sys.executable, "-m", "workbench"]
 _HYPOTHESES, _RUNS, _STARTS, _KEYS = 200, 100_000, 7, 200
 # A key, and something that is drawn only in answer to it.
-_PRESSES = [(key, "┏") for key in "2341"]
+PRESSES = [(key, "┏") for key in "2341"]
 _BARE_APP = """
 from textual.app import App
 from textual.widgets import Static
@@ -165,13 +165,13 @@ def key_times(folder: Path, ready: str) -> tuple[float, float]:
         terminal.wait_for(ready)
         terminal.idle(2)
         for press in range(_KEYS):
-            key, drawn = _PRESSES[press % len(_PRESSES)]
+            key, drawn = PRESSES[press % len(PRESSES)]
             terminal.idle(pauses.uniform(0.05, 0.15))
             times.append(terminal.answer_time(key, drawn))
     return statistics.median(times), statistics.quantiles(times, n=20)[-1]
 
 
-def investigation(folder: Path, url: str, hypotheses: int, runs: int) -> Path:
+def investigation(folder: Path, url: str, hypotheses: int, runs: int, workbench: Sequence[str] = _WORKBENCH) -> Path:
     """Makes an investigation of this size. One batch is really run, and the rest are copies."""
     folder.mkdir()
     (folder / "base.toml").write_text(
@@ -185,7 +185,7 @@ def investigation(folder: Path, url: str, hypotheses: int, runs: int) -> Path:
         )
     (folder / "notebook.toml").write_text("".join(entries))
     test = ["test", "H1", "--rule", "contracts", "--runs", str(runs // hypotheses), "--quiet"]
-    subprocess.run([*_WORKBENCH, *test], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([*workbench, *test], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     _copy_first_batch(folder, hypotheses, runs // hypotheses)
     return folder
 

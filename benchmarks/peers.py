@@ -1,9 +1,11 @@
-"""Workbench beside Inspect and promptfoo, on one mock server on loopback.
+"""Workbench beside a bare loop, Inspect and promptfoo, on one mock server on loopback.
 
 Run it with `python -m benchmarks.peers`, with Node 22 on the PATH. It installs both peers under
 .tools/, runs each with an emptied environment and a temporary home, and exits 1 on a missed target.
+With `--loop` it compares Workbench with the bare loop alone, and installs nothing.
 """
 
+import argparse
 import json
 import os
 import statistics
@@ -11,9 +13,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
@@ -26,7 +28,9 @@ _PROGRAMS = {
     "promptfoo": _TOOLS / "promptfoo/node_modules/.bin/promptfoo",
     "Inspect": _TOOLS / "inspect/bin/inspect",
 }
-_REPEATS, _AT_ONCE = 3, 16
+_BARE_LOOP = Path(__file__).with_name("bare_loop.py")
+_REPEATS, _TURNS, _AT_ONCE = 3, 7, 16
+_OVER_THE_LOOP = 1.2
 _SCENARIO = """
 model = "{model}"
 base_url = "{url}"
@@ -48,12 +52,20 @@ def fine():
 """
 
 
-@dataclass(frozen=True)
-class Measured:
-    """A command's wall time and peak memory."""
+class Measured(NamedTuple):
+    """A command's wall time, processor time and peak memory."""
 
     seconds: float
+    processor_seconds: float
     megabytes: float
+
+    @classmethod
+    def median(cls, tries: Sequence["Measured"]) -> "Measured":
+        return cls(*map(statistics.median, zip(*tries, strict=True)))
+
+
+# Given a folder, the mock's address, a model and the runs, it returns a program's arguments.
+Arguments = Callable[[Path, str, str, int], str]
 
 
 def install() -> None:
@@ -70,6 +82,10 @@ def workbench(home: Path, url: str, model: str, runs: int) -> str:
     """Writes Workbench's input in `home`, and returns the arguments that run it."""
     (home / "s.toml").write_text(_SCENARIO.format(model=model, url=url))
     return f"measure s.toml --runs {runs} --concurrency {_AT_ONCE}"
+
+
+def bare_loop(home: Path, url: str, model: str, runs: int) -> str:
+    return f"{url} {model} {runs} {_AT_ONCE}"
 
 
 def promptfoo(home: Path, url: str, model: str, runs: int) -> str:
@@ -92,7 +108,7 @@ def inspect(home: Path, url: str, model: str, runs: int) -> str:
     return f"eval fine.py --model openai-api/mock/{model} {limits} --display none"
 
 
-_COMMANDS: dict[str, Callable[[Path, str, str, int], str]] = {
+_COMMANDS: dict[str, Arguments] = {
     "Workbench": workbench,
     "promptfoo": promptfoo,
     "Inspect": inspect,
@@ -101,21 +117,25 @@ _COMMANDS: dict[str, Callable[[Path, str, str, int], str]] = {
 
 def measure(tool: str, url: str, runs: int, latency_ms: int = 0) -> Measured:
     """Times a tool, as the median of three tries. With no runs, it times `--help`."""
-    results = []
-    for _ in range(_REPEATS):
-        with tempfile.TemporaryDirectory() as home:
-            arguments = (
-                _COMMANDS[tool](Path(home), url, f"mock-{latency_ms}", runs) if runs else "--help"
-            )
-            before = _replies_so_far(url)
-            results.append(_timed([str(_PROGRAMS[tool]), *arguments.split()], home, url))
-            if (made := _replies_so_far(url) - before - 1) != runs:
-                raise SystemExit(f"{tool} made {made} calls, not {runs}.")
-    return Measured(*map(statistics.median, zip(*results, strict=True)))
+    program = [str(_PROGRAMS[tool])]
+    tries = [once(program, _COMMANDS[tool], url, runs, latency_ms) for _ in range(_REPEATS)]
+    return Measured.median(tries)
 
 
-def _timed(command: list[str], home: str, url: str) -> tuple[float, float]:
-    """Runs a command, and returns its seconds and its peak megabytes."""
+def once(
+    program: Sequence[str], arguments: Arguments, url: str, runs: int, latency_ms: int = 0
+) -> Measured:
+    """Times one start of a program in a new folder, and checks that it made so many calls."""
+    with tempfile.TemporaryDirectory() as home:
+        given = arguments(Path(home), url, f"mock-{latency_ms}", runs) if runs else "--help"
+        before = _replies_so_far(url)
+        measured = _timed([*program, *given.split()], home, url)
+    if (made := _replies_so_far(url) - before - 1) != runs:
+        raise SystemExit(f"`{' '.join(program)}` made {made} calls, not {runs}.")
+    return measured
+
+
+def _timed(command: list[str], home: str, url: str) -> Measured:
     env = {
         "PATH": os.environ["PATH"],
         "HOME": home,
@@ -134,7 +154,8 @@ def _timed(command: list[str], home: str, url: str) -> tuple[float, float]:
         if status:
             output.seek(0)
             raise SystemExit(f"{command[0]} failed:\n{output.read().decode()[-2000:]}")
-    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measured(seconds, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def _replies_so_far(url: str) -> int:
@@ -143,7 +164,26 @@ def _replies_so_far(url: str) -> int:
     return int(answer["choices"][0]["message"]["content"].split()[1])
 
 
-def main() -> int:
+def beside_the_loop() -> bool:
+    """Prints 1,000 runs of each, which take turns, and returns whether the target is met."""
+    programs: dict[str, tuple[list[str], Arguments]] = {
+        "Workbench": ([str(_PROGRAMS["Workbench"])], workbench),
+        "A bare loop": ([sys.executable, str(_BARE_LOOP)], bare_loop),
+    }
+    with mock_server() as url:
+        tries = [[once(*each, url, 1000) for each in programs.values()] for _ in range(_TURNS)]
+    ours, loop = map(Measured.median, zip(*tries, strict=True))
+    print("| 1,000 runs | Time | Processor time | Peak memory |\n|---|---|---|---|")
+    for name, (seconds, of_processor, megabytes) in zip(programs, (ours, loop), strict=True):
+        print(f"| {name} | {seconds:.2f} s | {of_processor:.2f} s | {megabytes:.0f} MB |")
+    ratio = ours.seconds / loop.seconds
+    target = f"at most {_OVER_THE_LOOP}{'' if ratio <= _OVER_THE_LOOP else ', missed'}"
+    print(f"\nWorkbench takes {ratio:.2f} times as long ({target}).\n", flush=True)
+    return ratio <= _OVER_THE_LOOP
+
+
+def beside_the_peers() -> bool:
+    """Prints the times of all three tools, and returns whether the targets are met."""
     install()
     with mock_server() as url:
         fast, slow, helps = (
@@ -182,7 +222,17 @@ def main() -> int:
     print("\n| Ratio | Measured | Target |\n|---|---|---|")
     for name, ratio, target, met in rows:
         print(f"| {name} | {ratio:.2f} | {target}{'' if met else ', missed'} |")
-    return 0 if all(met for *_, met in rows) else 1
+    return all(met for *_, met in rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
+    parser.add_argument("--loop", action="store_true", help="Leave out Inspect and promptfoo.")
+    only_the_loop = parser.parse_args().loop
+    met = beside_the_loop()
+    if not only_the_loop:
+        met &= beside_the_peers()
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

@@ -14,10 +14,12 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from benchmarks import app
 from benchmarks.scale import meters, projects
 from benchmarks.server import mock_server
 
 _REPEATS = 3
+_WRITE_GRADES = ("measure", "regrade")  # A second one would not find the same store.
 _COMMANDS = {
     "measure": "measure s.toml --runs 1",
     "compare": "compare pair.toml --runs 1",
@@ -127,6 +129,72 @@ def hypotheses(bench: Bench) -> Iterator[Figure]:
     yield Figure("`test` on 500 hypotheses over 50", f"{many:.1f} and {few:.1f} s", many / few, 12)
 
 
+def _tenfold(
+    what: str, few: int, make: Callable[[int], Path], commands: Sequence[str]
+) -> Iterator[Figure]:
+    """Processor time of each command in turn, on ten times as many of something.
+
+    `make` writes an investigation of a size, which is also what `{n}` means in a command. A quick
+    command is timed several times, and its least time counts.
+    """
+    with meters.processor_meter() as meter:
+
+        def seconds(number: int) -> list[float]:
+            folder, least = make(number), []
+            for command in (each.format(n=number) for each in commands):
+                times = [meter(folder, command)]
+                if times[0] < 1 and not command.startswith(_WRITE_GRADES):
+                    times += [meter(folder, command) for _ in range(_REPEATS - 1)]
+                least.append(min(times))
+            return least
+
+        seconds(few // 5)  # It pays for the imports.
+        small, large = seconds(few), seconds(10 * few)
+    for command, before, after in zip(commands, small, large, strict=True):
+        work = f"`{command.format(n='N')}`, {10 * few:,} {what} over {few:,}"
+        yield Figure(work, f"{after:.3f} and {before:.3f} s", after / before, 12)
+
+
+def tenfold_rows(bench: Bench) -> Iterator[Figure]:
+    def make(number: int) -> Path:
+        return projects.rows(bench.new_folder(), bench.url, "dataset", number)
+
+    commands = ("plan s.toml", _COMMANDS["measure"], "rows B1 --all", "regrade s.toml", "report")
+    return _tenfold("rows", bench.rows // 20, make, commands)
+
+
+def tenfold_runs(bench: Bench) -> Iterator[Figure]:
+    def make(_: int) -> Path:
+        return projects.one_input(bench.new_folder(), bench.url, projects.TEXT_RULE)
+
+    commands = ("measure s.toml --runs {n}", "show B1 --all", "regrade s.toml", "ledger", "report")
+    return _tenfold("stored runs", bench.rows // 20, make, commands)
+
+
+def tenfold_steps(bench: Bench) -> Iterator[Figure]:
+    """A whole conversation is sent again at each step, so its run is timed with a short memory."""
+
+    def forgetful(steps: int) -> Path:
+        return projects.agent(bench.new_folder(), bench.url, steps, remembered=5)
+
+    def conversation(steps: int) -> Path:
+        folder = projects.agent(bench.new_folder(), bench.url, steps, remembered=steps)
+        meters.seconds_and_megabytes(folder, "measure s.toml")
+        return folder
+
+    yield from _tenfold("steps of one size", 50, forgetful, ["measure s.toml"])
+    commands = ("show R1 --all", "capture --run R1 --step {n}", "report")
+    yield from _tenfold("steps of one conversation", 50, conversation, commands)
+
+
+def tenfold_findings(bench: Bench) -> Iterator[Figure]:
+    def make(number: int) -> Path:
+        return app.investigation(bench.new_folder() / "work", bench.url, number, 10 * number)
+
+    commands = ("notebook --all", "ledger", "history h1.toml", "report", "measure base.toml")
+    return _tenfold("findings", 50, make, commands)
+
+
 def store(bench: Bench) -> Iterator[Figure]:
     """The size of the store after 1,000 rows, wherever in the request the long prompt is."""
     long = "".join(f"Rule {n:05} is to sort each ticket well. " for n in range(5000))
@@ -176,6 +244,10 @@ _PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "grader": grader,
     "function": function,
     "hypotheses": hypotheses,
+    "10x-rows": tenfold_rows,
+    "10x-runs": tenfold_runs,
+    "10x-steps": tenfold_steps,
+    "10x-findings": tenfold_findings,
     "store": store,
     "interrupt": interrupt,
     "refusal": refusal,

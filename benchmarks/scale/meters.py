@@ -37,8 +37,13 @@ def _run_here(folder: Path, command: str) -> float:
 
     sys.argv, before = ["workbench", *command.split()], _processor_seconds()
     with (folder / _OUTPUT).open("w") as log, redirect_stdout(log), redirect_stderr(log):  # noqa: SIM117
-        with chdir(folder), suppress(SystemExit):
-            main()
+        with chdir(folder):
+            try:
+                main()
+            except SystemExit as ending:
+                if ending.code == Exit.BAD_INPUT:
+                    log.flush()
+                    raise _failure(folder) from None
     seconds = _processor_seconds() - before
     if _ask(
         folder, "SELECT count(*) = 0 OR min(stop IN ('finished', 'decided')) = 0 FROM batch", 1

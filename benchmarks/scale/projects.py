@@ -1,6 +1,7 @@
 """Writes the investigations that the benchmark runs."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 TEXT_RULE = '{ contains = "fine" }'
@@ -32,6 +33,31 @@ _HYPOTHESIS = """
 id = "H{number}"
 claim = "Seed {number} helps"
 scenario = "h{number}.toml"
+"""
+_OF_AN_AGENT = """
+runner = "command"
+command = '{python} -S "$WORKBENCH_SCENARIO_DIR/agent.py" {steps} {remembered}'
+budget_usd = 10
+runs = 1
+[gateway]
+base_url = "{url}"
+price = {{ input = 0.001, output = 0.001 }}
+[[case]]
+name = "long"
+prompt = ""
+graders = [{{ contains = "fine" }}]
+"""
+_AGENT = """
+import http.client, json, os, sys, urllib.parse
+steps, remembered = map(int, sys.argv[1:])
+server = http.client.HTTPConnection(urllib.parse.urlsplit(os.environ["OPENAI_BASE_URL"]).netloc)
+headers, messages = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}, []
+for step in range(steps):
+    messages.append({"role": "user", "content": f"Question {step}. " * 20})
+    body = {"model": "mock-0", "max_tokens": 50, "messages": messages[1 - 2 * remembered :]}
+    server.request("POST", "/v1/chat/completions", json.dumps(body).encode(), headers)
+    messages.append(json.load(server.getresponse())["choices"][0]["message"])
+print(messages[-1]["content"])
 """
 # So small a drop cannot be ruled out early, so a comparison goes on over every row.
 _EVERY_ROW = "max_drop = 0.0004\n"
@@ -100,6 +126,12 @@ def hypotheses(folder: Path, url: str, number: int) -> Path:
     files = {f"h{n}.toml": change.format(n) for n in numbers}
     files["notebook.toml"] = "format = 1\n" + "".join(_HYPOTHESIS.format(number=n) for n in numbers)
     return _write(one_input(folder, url, TEXT_RULE), files)
+
+
+def agent(folder: Path, url: str, steps: int, remembered: int) -> Path:
+    """Writes s.toml, whose program makes so many steps, and sends the latest few with each."""
+    keys = {"python": sys.executable, "url": url, "steps": steps, "remembered": remembered}
+    return _write(folder, {"s.toml": _OF_AN_AGENT.format(**keys), "agent.py": _AGENT})
 
 
 def _write(folder: Path, files: dict[str, str]) -> Path:

@@ -171,7 +171,9 @@ def key_times(folder: Path, ready: str) -> tuple[float, float]:
     return statistics.median(times), statistics.quantiles(times, n=20)[-1]
 
 
-def investigation(folder: Path, url: str, hypotheses: int, runs: int, workbench: Sequence[str] = _WORKBENCH) -> Path:
+def investigation(
+    folder: Path, url: str, hypotheses: int, runs: int, workbench: Sequence[str] = _WORKBENCH
+) -> Path:
     """Makes an investigation of this size. One batch is really run, and the rest are copies."""
     folder.mkdir()
     (folder / "base.toml").write_text(

@@ -13,7 +13,7 @@ from workbench.common.errors import Exit, InputError
 from workbench.engine.specification import Options
 from workbench.evidence.design import Rule
 from workbench.investigation import actions
-from workbench.investigation.planning.replayed_tools import is_a_search, tools_run_again
+from workbench.investigation.planning.replayed_tools import tools_run_again
 from workbench.investigation.running.orders import Order, RunHypotheses
 from workbench.investigation.running.pending import Pending
 from workbench.investigation.state import read_investigation
@@ -81,7 +81,7 @@ def _ask_before_replays(pending: Sequence[Pending]) -> None:
     if sys.stdin.isatty():
         if not agrees(f"{said}\nGo on?"):
             raise _Declined
-    elif not any(is_a_search(each.setup) for each in pending):
+    elif not any(each.setup.specification.own_replays for each in pending):
         say(said)
     else:
         raise InputError(f"{said} Nothing was run. Run this at a terminal, or add `--yes`.")

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache, partial
 from typing import TypeVar
 
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO
-from workbench.common.secrets import MASK
+from workbench.common.secrets import MASK, Secrets
 from workbench.engine.artifacts import Artifacts, has_masked_files
 from workbench.engine.file_watch import FileWatch, Scripts
 from workbench.engine.health import without_its_quote
@@ -133,7 +133,7 @@ class Grading:
         return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
 
     def _hidden(self, check: Check, case: Case) -> Check:
-        check = Check.from_json(self._secrets.hide_in(asdict(check)))
+        check = _with_masks(check, self._secrets)
         programs = {spec.label for spec in case.graders if spec.runs_program}
         if check.outcome != "error" and check.grader not in programs:
             return check
@@ -310,3 +310,9 @@ def _value(store: Store, run: int, reply: str, metric: Metric) -> float | None:
 
 class GraderError(RunError):
     """A grader broke. The reply is stored, so mending it and regrading recovers the run."""
+
+
+def _with_masks(check: Check, secrets: Secrets) -> Check:
+    masked = {name: value and secrets.hide_in(value) for name, value in vars(check).items()}
+    masked["parts"] = [_with_masks(part, secrets) for part in check.parts]
+    return Check(**masked)

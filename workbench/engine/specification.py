@@ -66,6 +66,11 @@ class Specification:
     def concurrency(self) -> int:
         return self.options.concurrency or self.scenario.experiment.concurrency
 
+    @property
+    def own_replays(self) -> tuple[Case, int] | None:
+        """A case that the batch replays of its own accord, as a search does, and its most runs."""
+        return None
+
     def with_design(self, design: Design) -> "Specification":
         """The same, under a stored batch's design. Its cases must all be in the scenario."""
         as_written = replace(self.design, runs=design.runs) == design and all(

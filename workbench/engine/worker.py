@@ -135,13 +135,13 @@ class Worker:
 
     def _add_run(self, slot: Slot) -> int:
         self._keep_rows(slot)
-        record = self._secrets.hide_in(slot.request.record)
+        if not runs.has_request(self._store, slot.digest):
+            record = self._secrets.hide_in(slot.request.record)
+            runs.keep_request(self._store, slot.digest, record, slot.common_texts)
         return runs.start(
             self._store,
             self._batch,
             slot.digest,
-            record,
-            slot.common_texts,
             arm=slot.arm,
             input=slot.input,
             row=slot.row,

@@ -25,6 +25,8 @@ _BETWEEN_TWO_MENTIONS = ("and", "or", "/")
 _HARMONY_START = re.compile(r"\s*(<\|start\|>assistant[^<]*)?<\|channel\|>(analy|commen|final)")
 _HARMONY_END = re.compile(r"<\|(?:end|return|call)\|>|(?=<\|start\|>)")
 _HARMONY_TO_FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
+_TAGS = _MODEL_TAGS | _PLAIN_TAGS
+_ANY_TAG = re.compile("|".join(map(re.escape, [*_TAGS, *_TAGS.values(), _HARMONY_TO_FINAL])))
 # What is left of it when a server drops the special tokens.
 _BARE_HARMONY = re.compile(r"\s*analysis(.*?)assistantfinal(.*)", re.DOTALL)
 
@@ -42,6 +44,8 @@ def split(text: str, prompt: str = "", cut: bool = False) -> Parts:
         return _split_harmony(text)
     if found := _BARE_HARMONY.match(text):
         return Parts(found[2], found[1])
+    if not _ANY_TAG.search(text):
+        return Parts(text)
     tags = _tags_for(prompt)
     return _split_blocks(text, tags, cut) or _split_at_lone_end(text, tags) or Parts(text)
 

@@ -269,9 +269,9 @@ class GraderSpec(Strict):
 
     def _rules(self) -> Iterator[tuple[str, Any]]:
         """The selecting keys that were given, with their values."""
-        attributes = {each.alias or name: name for name, each in type(self).model_fields.items()}
+        attributes, given = _attributes(type(self)), self.model_fields_set
         for key in self.selected_by:
-            if attributes[key] in self.model_fields_set:
+            if attributes[key] in given:
                 yield key, getattr(self, attributes[key])
 
     @model_validator(mode="after")
@@ -289,6 +289,12 @@ class GraderSpec(Strict):
                     f"`{key}` acts on a {{{{name}}}}, and this grader's rules have none"
                 )
         return self
+
+
+@cache
+def _attributes(model: type[GraderSpec]) -> dict[str, str]:
+    """The attribute that holds each key of a file."""
+    return {each.alias or name: name for name, each in model.model_fields.items()}
 
 
 def _kinds(keys: Collection[str] = ()) -> Iterator[tuple[type[GraderSpec], Any]]:

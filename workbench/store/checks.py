@@ -25,6 +25,9 @@ def by_name(checks: str, value: float | None) -> dict[str, dict[str, Any]]:
 
 def passes_column(checks: str, value: float | None) -> str:
     """A grade's `passes`. It is empty for a lone grader, whose rate is the case's own."""
+    graders = json.loads(checks)
+    has_fields = any(each.get("parts") for each in graders)
+    if len(graders) == 1 and not has_fields:
+        return "{}"
     passes = {name: each["outcome"] == "pass" for name, each in by_name(checks, value).items()}
-    has_fields = any(each.get("parts") for each in json.loads(checks))
     return json.dumps(passes if has_fields or len(passes) > 1 else {})

@@ -122,23 +122,25 @@ def artifacts_folder(store: Store, run: int) -> Path:
     return store.folder / "runs" / str(run)
 
 
-def start(
-    store: Store,
-    batch: int,
-    digest: str,
-    request: Mapping[str, Any],
-    common: Sequence[str],
-    **where: object,
-) -> int:
-    """Adds a run and returns its id. `where` is its arm and input, and in a dataset its row.
+def has_request(store: Store, digest: str) -> bool:
+    return bool(store.rows("SELECT 1 FROM request WHERE digest = ?", digest))
 
-    `common` is as for `texts.cut_out`.
+
+def keep_request(
+    store: Store, digest: str, request: Mapping[str, Any], common: Sequence[str]
+) -> None:
+    """Stores a request that is new. `common` is as for `texts.cut_out`."""
+    body = {key: value for key, value in request.items() if key != "system"}
+    system = texts.keep(store, json.dumps(request["system"]), common)
+    rest, cuts = texts.cut_out(store, json.dumps(body), common)
+    store.execute("INSERT INTO request VALUES (?, ?, ?, ?)", digest, rest, system, cuts)
+
+
+def start(store: Store, batch: int, digest: str, **where: object) -> int:
+    """Adds a run of a stored request, and returns its id.
+
+    `where` is its arm and input, and in a dataset its row.
     """
-    if not store.rows("SELECT 1 FROM request WHERE digest = ?", digest):
-        body = {key: value for key, value in request.items() if key != "system"}
-        system = texts.keep(store, json.dumps(request["system"]), common)
-        rest, cuts = texts.cut_out(store, json.dumps(body), common)
-        store.execute("INSERT INTO request VALUES (?, ?, ?, ?)", digest, rest, system, cuts)
     columns = {"batch": batch, "request": digest, "started": time.time(), **where}
     marks = ", ".join("?" for _ in columns)
     return store.execute(

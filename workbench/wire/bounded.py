@@ -90,7 +90,8 @@ def values_at(value: Any, path: str) -> Iterator[Any]:
             yield value
     elif isinstance(value, dict):
         key, _, rest = path.partition(".")
-        yield from values_at(value.get(key), rest)
+        if key in value:
+            yield from values_at(value[key], rest)
 
 
 def parts_in(value: Any) -> Iterator[Json]:

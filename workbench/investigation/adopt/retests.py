@@ -8,7 +8,6 @@ from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.investigation.adopt.carrying import proposed_digest
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.scenario.difference import added_lines
 from workbench.scenario.fingerprint import Digests, arms_are_alike, fingerprint_of_arm
@@ -74,7 +73,7 @@ def _undone(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> Itera
         if hypothesis.place > adoption.place and lacking != added:
             lacking = []  # It was made from the adopted prompt, and means to change those lines.
         as_left = adoption.not_carried.get(hypothesis.identity)
-        if lacking or (as_left and as_left == proposed_digest(scenario)):
+        if lacking or (as_left and as_left == _proposed_digest(scenario)):
             quote = f" (“{one_line(lacking[0], 60)}”)" if lacking else ""
             yield Doubt(
                 "adoption_undone",
@@ -82,3 +81,10 @@ def _undone(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> Itera
                 f"does not. So this tests {name} in place of {winner}. To test it on top, add "
                 "that change to it.",
             )
+
+
+def _proposed_digest(scenario: Scenario) -> str:
+    # It brings all that rewrites scenarios, which few batches should wait for.
+    from workbench.investigation.adopt.carrying import proposed_digest
+
+    return proposed_digest(scenario)

@@ -4,22 +4,17 @@ from collections.abc import Sequence
 
 from workbench.common.text import count, one_line
 from workbench.engine.setup import Setup
-from workbench.procedures.blame.procedure import SearchSpecification, searched
 from workbench.scenario.model import Case
 from workbench.wire.reading import tools_offered
 
 _MOST_NAMED = 12
 
 
-def is_a_search(setup: Setup) -> bool:
-    return isinstance(setup.specification, SearchSpecification)
-
-
 def tools_run_again(setup: Setup) -> str | None:
     """How many replays may run which tools, or None if none can."""
     design = setup.design
-    if is_a_search(setup):
-        cases, most = [searched(setup).pieces.case], searched(setup).search.most_runs
+    if own := setup.specification.own_replays:
+        cases, most = [own[0]], own[1]
     else:
         cases = [case for case in setup.scenario.cases if case.replay]
         names = {case.verdict_name for case in cases}

@@ -23,7 +23,7 @@ from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.blame.strategy import Searcher, design_of_search
 from workbench.procedures.gate.scenarios import refuse_moved_checkout
 from workbench.procedures.git import Commits
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Case, Scenario
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -45,6 +45,10 @@ class SearchSpecification(Specification):
     def search(self) -> Search:
         """A search that has not begun, which can say how long it may take."""
         return self.pieces.search(len(self.pieces.listed), design_of_search(self.design))
+
+    @property
+    def own_replays(self) -> tuple[Case, int]:
+        return self.pieces.case, self.search.most_runs
 
 
 def searched(setup: Setup) -> SearchSpecification:

@@ -1,10 +1,12 @@
 """Lists the versions of a scenario's arm that were run, from the notebook and the store."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise, zip_longest
+from pathlib import Path
 
 from workbench.engine.accounts import Trace, names_of, trace_of
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
@@ -169,18 +171,45 @@ class Version:
         ).failing(self.ungraded)
 
 
-def read_history(store: Store, scenario: Scenario) -> list[Version]:
+class PastBatches:
+    """An investigation's findings and batches, read once for the histories of many files."""
+
+    def __init__(self, store: Store, root: Path) -> None:
+        self._root = root
+        self.book: Notebook = notebook.read(root)
+        self.batches = {x.uid: x for x in batches.select(store) if runs_as_written(x.command)}
+        self.first_at = first_recorded(self.book)
+        self._traces: dict[str, list[Trace]] = defaultdict(list)  # By account.
+        self._accounts: dict[str | None, set[str]] = defaultdict(set)  # By file.
+        findings = (Trace.of_finding(finding, self.book) for finding in self.book.findings)
+        for trace in (*findings, *map(Trace.of_batch, self.batches.values())):
+            self._traces[trace.account].append(trace)
+            self._accounts[trace.file].add(trace.account)
+        self._unplaced = [x for x in self._accounts if not (x and (root / x).exists())]
+
+    def names_of(self, scenario: Scenario) -> set[str]:
+        """Its id and its earlier ones. No batch of another file that is still there can be its."""
+        digests = Digests(scenario)
+        today = trace_of(scenario, digests.files(), digests.fingerprint())
+        near = {today.account}.union(*(self._accounts[x] for x in (today.file, *self._unplaced)))
+        return names_of(today, [x for name in near for x in self._traces[name]], self._root)
+
+
+def read_history(
+    store: Store, scenario: Scenario, past: PastBatches | None = None
+) -> list[Version]:
     """The measured versions of the file's arm, oldest first.
 
     A grid's cells, and arms that were only proposed, are not among them.
     """
-    reader = _HistoryReader(store, scenario)
+    reader = _HistoryReader(store, scenario, past or PastBatches(store, scenario.root))
     found = sorted([*reader.baselines(), *reader.adopted()], key=lambda version: version.at)
     listed: list[Version] = []
     parents = _made_in_parallel(found)
     for version in _without_needless(reader.with_adopted_cells(found)):
         made_from = parents.get(version.finding.uid) if version.arm == BASELINE else None
-        at = max((at for at, x in enumerate(listed) if x.digest == made_from), default=None)
+        sources = (at for at, x in enumerate(listed) if x.digest == made_from)
+        at = max(sources, default=None) if made_from else None
         if at is not None and listed[-1].digest not in (made_from, version.digest):
             version = reader.after(listed[: at + 1], version)
             listed.append(replace(version, branched_from=listed[at].name, comparable=False))
@@ -222,32 +251,28 @@ def _without_needless(found: list[Version]) -> list[Version]:
 
 
 class _HistoryReader:
-    def __init__(self, store: Store, scenario: Scenario) -> None:
+    def __init__(self, store: Store, scenario: Scenario, past: PastBatches) -> None:
         self._store, self._scenario = store, scenario
-        self._book: Notebook = notebook.read(scenario.root)
-        self._batches = {x.uid: x for x in batches.select(store) if runs_as_written(x.command)}
+        self._book, self._batches, self._first_at = past.book, past.batches, past.first_at
         self._texts = FileVersions(scenario.root)
-        digests = Digests(scenario)
-        traces = [Trace.of_finding(finding, self._book) for finding in self._book.findings]
-        traces += map(Trace.of_batch, self._batches.values())
-        today = trace_of(scenario, digests.files(), digests.fingerprint())
-        self._names = names_of(today, traces, scenario.root)
+        self._names = past.names_of(scenario)
         arm = next(iter(scenario.arms.values()))
         self._prompt_files = names_in(scenario, prompt_files_of(arm, scenario))
         self._row_files = names_in(scenario, {x.row.file for x in scenario.cases if x.row})
 
     def baselines(self) -> Iterator[Version]:
         findings = {x.uid: x for x in self._book.findings if x.scenario in self._names}
-        first_at = first_recorded(self._book)
-        for batch in self._batches.values():
+        for batch in (x for x in self._batches.values() if x.scenario in self._names):
             is_new = batch.uid not in findings or batch.alive or not batch.recorded
-            if is_new and batch.scenario in self._names and batch.spend.runs:
+            if is_new and batch.spend.runs:
                 result = read_result(self._store, batch.id)
                 findings[batch.uid] = finding_with_versions(self._store, result)
-                first_at.setdefault(batch.uid, datetime.fromtimestamp(batch.created, UTC))
         for uid, finding in findings.items():
             if ran_the_baseline(finding):
-                yield Version(finding, BASELINE, first_at[uid], self._batches.get(uid))
+                yield Version(finding, BASELINE, self._began(uid), self._batches.get(uid))
+
+    def _began(self, uid: str) -> datetime:
+        return self._first_at.get(uid) or datetime.fromtimestamp(self._batches[uid].created, UTC)
 
     def adopted(self) -> Iterator[Version]:
         """Each fix that became this arm, with its full measurement if it has one."""

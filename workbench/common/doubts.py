@@ -96,7 +96,10 @@ HARM: tuple[DoubtKind, ...] = ("check_worse", "measured_drop")
 
 @dataclass(frozen=True)
 class Doubt:
-    """It either voids a verdict or only qualifies it. `str` words it for the command line."""
+    """A reason not to trust a result.
+
+    It either voids a verdict or only qualifies it. `str` words it for the command line.
+    """
 
     __pydantic_config__ = {"extra": "forbid", "strict": False}
 

@@ -185,7 +185,10 @@ class CaseDesign:
 
     @property
     def speaks_for(self) -> SpeaksFor:
-        """Only one pass over rows that nobody was shown can speak for other inputs."""
+        """Which inputs its verdict holds for.
+
+        Only one pass over rows that nobody was shown can speak for other inputs.
+        """
         if self.holds_for:
             return self.holds_for
         return "new_inputs" if (self.side, self.runs) == ("held_back", 1) else "these_rows"

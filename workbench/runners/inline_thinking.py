@@ -60,7 +60,7 @@ def _tags_for(prompt: str) -> dict[str, str]:
 
 
 def _split_blocks(text: str, tags: dict[str, str], cut: bool) -> Parts | None:
-    """For a text that opens with one or more blocks of thinking."""
+    """Splits a text that opens with one or more blocks of thinking."""
     opening = re.compile(rf"\s*({'|'.join(map(re.escape, tags))})")
     thoughts, position = [], 0
     while found := opening.match(text, position):

@@ -46,7 +46,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
 
 
 def with_undone(scenario: Scenario, hypotheses: Sequence[Hypothesis], book: Notebook) -> Scenario:
-    """With a doubt for each adopted change that a test of these would undo."""
+    """The scenario, with a doubt for each adopted change that a test of these would undo."""
     doubts = [doubt for each in hypotheses for doubt in _undone(scenario, each, book)]
     return replace(scenario, doubts=(*scenario.doubts, *doubts))
 

@@ -209,7 +209,10 @@ class Outlook:
         return reach
 
     def margins(self, affordable_runs: float) -> list[Margin]:
-        """For each regression case on passes. `affordable_runs` is over all arms and inputs."""
+        """The least `max_drop` that each regression case on passes can afford.
+
+        `affordable_runs` is over all arms and inputs.
+        """
         guards = self._datasets + (self._cases + self._long if self._design.claims_no_worse else [])
         guards = [case for case in guards if case.kind == "regression" and not case.group]
         guards = [case for case in guards if not case.joins_guards]

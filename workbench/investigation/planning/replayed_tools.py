@@ -32,7 +32,7 @@ def tools_run_again(setup: Setup) -> str | None:
 
 
 def _tools_in(setup: Setup, cases: Sequence[Case]) -> list[str]:
-    """Those that the recordings called, and then those that a live step could call."""
+    """The tools that the recordings called, and then those that a live step could call."""
     if not (replays := [case.replay for case in cases if case.replay]):
         return []
     steps = [step for replay in replays for step in replay.steps]

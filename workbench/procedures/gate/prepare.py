@@ -117,7 +117,7 @@ def _once_each(lists: Iterable[list[str]]) -> list[str]:
 
 
 def _arms_to_gate(base: Side, head: Side) -> list[ArmName | None]:
-    """Either arm may be the one that ships."""
+    """The arms to compare across the change: both if there are two, since either may ship."""
     return [BASELINE, None] if PROPOSED in {*base.scenario.arms, *head.scenario.arms} else [None]
 
 

@@ -50,7 +50,10 @@ class GateResult(ComparisonResult):
 
     @property
     def may_have_run_the_same_code(self) -> bool:
-        """As it would if its script called a running server, or a program built beforehand."""
+        """Whether the program's files changed, yet both sides sent the same requests.
+
+        That happens if its script calls a running server, or a program that was built beforehand.
+        """
         equal = any(doubt.kind == "equal_requests" for doubt in self.conclusion.doubts)
         return equal and bool(self.change.program_files)
 

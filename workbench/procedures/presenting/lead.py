@@ -23,7 +23,7 @@ _BROAD_DROP = "The change does harm over all cases"
 
 
 def lead(conclusion: Conclusion) -> str:
-    """Such as "The fix works: a gain of 12 to 68 points"."""
+    """The finding in brief, such as "The fix works: a gain of 12 to 68 points"."""
     cases = [_with_its_size(conclusion, case) for case in conclusion.as_written]
     checked = [case for case in conclusion.cases if case.design.min_pass]
     if all(len(case.arms) == 1 for case in cases) and not (conclusion.status or checked):

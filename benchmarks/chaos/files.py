@@ -21,9 +21,9 @@ from benchmarks.chaos.folder import RUN_USD, RUNS, VERSIONED, Folder
 from benchmarks.chaos.process import Command
 from benchmarks.chaos.promises import Broken, require
 from tests.support.server import Server, chat
+from workbench.common.fingerprints import digest
 from workbench.engine.file_watch import Scripts
 from workbench.notebook import file as notebook
-from workbench.scenario.model import digest
 from workbench.store import batches, grades, ledger, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

@@ -4,9 +4,9 @@ import pytest
 
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.github import KEYS, Repository
+from workbench.common.fingerprints import digest_of_texts
 from workbench.engine.specification import Options, specify
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import digest_of_texts
 from workbench.scenario.rows.given_away import pasted_rows
 
 CASE = """[[case]]

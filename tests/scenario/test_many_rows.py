@@ -5,11 +5,11 @@ import random
 
 import pytest
 
+from workbench.common.fingerprints import digest, digest_of_texts
 from workbench.engine.specification import Options
 from workbench.procedures.measure import Measure
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import digest, digest_of_texts
 
 CHAT = '[{"role": "user", "content": "Hi"}]'
 PIECES = ["", " ", "\n", "a", '"', "\\", "é", "😀", "{{b}}", "[", "it's", "NaN", "null", CHAT]

@@ -10,8 +10,8 @@ from typing import Any
 
 from workbench.api.functions import Functions, imported_by, name_of
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.places import store_folder
-from workbench.scenario.model import digest
 from workbench.scenario.schema import CaseSpec
 from workbench.scenario.settings import Settings
 

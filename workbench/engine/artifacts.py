@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common import limits
+from workbench.common.fingerprints import digest
 from workbench.common.secrets import MASK, Secrets
 from workbench.sandbox.workspace import Workspace, copy_files, listing
-from workbench.scenario.model import digest
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun, artifacts_folder
 

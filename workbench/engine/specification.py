@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from workbench.common.fingerprints import Fingerprint
+from workbench.common.fingerprints import Fingerprint, digest
 from workbench.common.next_steps import NextStep
 from workbench.engine.judge_margins import with_judges_margins
 from workbench.engine.safeguards import with_safeguards
@@ -20,7 +20,7 @@ from workbench.evidence.design import (
 )
 from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.model import Case, Flags, Scenario, digest
+from workbench.scenario.model import Case, Flags, Scenario
 from workbench.scenario.rows.given_away import answer_sent, is_pasted_by_the_change, pasted_rows
 from workbench.scenario.templates.filling import braced
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.text import one_line, parse_toml, read_text, shown, words
 from workbench.common.validation import Strict, checked
 from workbench.evidence.design import Outcome
@@ -16,7 +17,7 @@ from workbench.graders.judge import JudgeGrader
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
-from workbench.scenario.model import Arm, Case, Image, Request, digest
+from workbench.scenario.model import Arm, Case, Image, Request
 from workbench.scenario.rows.images import CaseImages, read_image
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.filling import TemplateError, braced

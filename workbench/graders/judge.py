@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from workbench.common.errors import SetupError
+from workbench.common.fingerprints import digest
 from workbench.common.text import one_line, shown
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, last_container, parse
@@ -15,7 +16,7 @@ from workbench.graders.judge_keys import JudgeSpec
 from workbench.runners import make_runner
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
-from workbench.scenario.model import Image, Request, digest
+from workbench.scenario.model import Image, Request
 from workbench.scenario.settings import runner_settings
 from workbench.scenario.templates.filling import fill
 from workbench.store.runs import Check

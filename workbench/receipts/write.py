@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.doubts import doubts_json
+from workbench.common.fingerprints import digest
 from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.evidence.design import ArmName
@@ -18,7 +19,7 @@ from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult, Mark
 from workbench.procedures.sentences import case_sentence
 from workbench.scenario.fingerprint import files_in
-from workbench.scenario.model import Scenario, digest
+from workbench.scenario.model import Scenario
 from workbench.scenario.prompt_files import prompt_files
 from workbench.scenario.settings import Settings
 from workbench.store.batch_runs import Tally

@@ -13,19 +13,11 @@ from pydantic import BaseModel
 
 from workbench.common import limits
 from workbench.common.errors import InputError
-from workbench.common.fingerprints import Fingerprint
+from workbench.common.fingerprints import Fingerprint, as_digested, digest, digest_of_texts
 from workbench.common.text import shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import (
-    Arm,
-    Case,
-    Request,
-    Scenario,
-    as_digested,
-    digest,
-    digest_of_texts,
-)
+from workbench.scenario.model import Arm, Case, Request, Scenario
 from workbench.scenario.rows.graded_alike import GradingKeys
 from workbench.scenario.rows.request_form import RequestForm, form_key
 

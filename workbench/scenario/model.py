@@ -1,10 +1,8 @@
 """A scenario as the engine uses it: inherited, read from disk and checked."""
 
 import base64
-import hashlib
-import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,6 +11,7 @@ from typing import Any
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, SetupError, suggest
+from workbench.common.fingerprints import digest
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import shown
@@ -34,8 +33,6 @@ from workbench.wire.model import Turn
 
 # The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
 DATASET_EFFECT = 0.1
-# Made once, since `json.dumps` would make one for each of a dataset's many digests.
-_SORTED = json.JSONEncoder(sort_keys=True)
 ALIAS_MARK = "/row-"
 STORED_REPLY = "reply"  # In the `vars` of a request to the stored runner.
 
@@ -544,18 +541,3 @@ def alias_of(group: str, name: str) -> str:
 
 def join_prompts(parts: list[str]) -> str:
     return "\n\n".join(part.strip("\n") for part in parts)
-
-
-def as_digested(value: object) -> str:
-    """The JSON whose bytes have the same digest as the value."""
-    return _SORTED.encode(value)
-
-
-def digest_of_texts(texts: Iterable[str]) -> str:
-    """The `digest` of a list of them. Encoding each by itself takes a fraction of the time."""
-    return digest(f"[{', '.join(map(_SORTED.encode, texts))}]".encode())
-
-
-def digest(value: object) -> str:
-    data = value if isinstance(value, bytes) else as_digested(value).encode()
-    return hashlib.sha256(data).hexdigest()[:12]

@@ -1,11 +1,10 @@
 """Answers a run's first calls from the steps of an earlier run, and keeps their tools' results."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from workbench.common.fingerprints import digest
 from workbench.steps import embeddings
 from workbench.steps.matching import Gist, Likeness, closest
 from workbench.steps.results import ResultKey, Returned, key_of, returned_in
@@ -44,7 +43,7 @@ class Replay:
         ]
         given += [[x.step, x.result.content, x.result.is_error] for x in self.results]
         given += [x.response for x in embeddings.answered(self.steps, self.live_from)]
-        return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:12]
+        return digest(given)
 
     @cached_property
     def gists(self) -> dict[int, Gist]:

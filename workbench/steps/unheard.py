@@ -3,11 +3,10 @@
 Only digests are kept. Comparing those of two arms shows a change that the replay hid.
 """
 
-import hashlib
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+from workbench.common.fingerprints import digest
 from workbench.steps.matching import steady
 from workbench.wire.model import Json
 from workbench.wire.reading import messages_of
@@ -30,14 +29,14 @@ class Unheard:
         now, was = (Counter(" ".join(_texts(x, system=True)).split()) for x in (sent, as_written))
         parts = {
             INSTRUCTIONS: _instructions(sent),
-            "input": _digest([steady(each) for each in _texts(sent, system=False)]),
-            "limit": _digest([sent.get(key) for x in DIALECTS.values() for key in x.limit_keys]),
-            "edit": _digest([sorted((now - was).items()), sorted((was - now).items())]),
+            "input": digest([steady(each) for each in _texts(sent, system=False)]),
+            "limit": digest([sent.get(key) for x in DIALECTS.values() for key in x.limit_keys]),
+            "edit": digest([sorted((now - was).items()), sorted((was - now).items())]),
         }
         self.asked += [(step, *each) for each in parts.items()]
 
     def note_result(self, step: int, tool: str, text: str) -> None:
-        self.returned.append((step, tool, _digest(steady(text))))
+        self.returned.append((step, tool, digest(steady(text))))
 
     def note_live(self, sent: Json) -> None:
         if (instructions := _instructions(sent)) not in self.live:
@@ -47,12 +46,8 @@ class Unheard:
 def _instructions(request: Json) -> str:
     """A digest of its system prompt, model, tools and parameters."""
     settings = {key: repr(x) for key, x in request.items() if key in PARAMS or key == "model"}
-    return _digest([[steady(each) for each in _texts(request, system=True)], settings])
+    return digest([[steady(each) for each in _texts(request, system=True)], settings])
 
 
 def _texts(request: Json, *, system: bool) -> list[str]:
     return [each.text for each in messages_of(request) if (each.role == "system") == system]
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.places import name_within, root_for
 from workbench.common.text import shown
 from workbench.common.validation import checked
@@ -25,7 +26,7 @@ from workbench.importers.promptdiff.schema import (
 )
 from workbench.scenario.loading.load import Sources, check_cases
 from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
-from workbench.scenario.model import Arm, Case, Flags, FormatWording, Scenario, digest, join_prompts
+from workbench.scenario.model import Arm, Case, Flags, FormatWording, Scenario, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, settings_model
 

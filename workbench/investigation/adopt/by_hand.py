@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.fingerprints import Fingerprint
+from workbench.common.fingerprints import Fingerprint, digest
 from workbench.common.places import name_within
 from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.rewrites import changed_prompts, changed_settings
 from workbench.scenario.fingerprint import Digests, files_in
-from workbench.scenario.model import Arm, Scenario, digest
+from workbench.scenario.model import Arm, Scenario
 from workbench.scenario.settings import GatewayKeys, Replacement, ResultReplacement
 from workbench.scenario.writing.arm_keys import ArmTables, key_as_toml, keys_of, prompt_keys
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from workbench.common import limits
 from workbench.common.atomic import written
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.places import name_within
 from workbench.common.text import count, read_bytes, read_text, shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
@@ -23,7 +24,7 @@ from workbench.investigation.capture.case import (
     write_scenario,
 )
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario, digest
+from workbench.scenario.model import Scenario
 from workbench.scenario.rows.reading import read_rows
 from workbench.scenario.templates.filling import names_in
 from workbench.scenario.templates.values import data_of

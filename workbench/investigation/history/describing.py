@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from workbench.common.fingerprints import digest
 from workbench.engine.setup import Setup
 from workbench.evidence.design import ArmName
 from workbench.procedures.arm_table import settings_in_words
-from workbench.scenario.model import Arm, Case, Request, Scenario, digest
+from workbench.scenario.model import Arm, Case, Request, Scenario
 from workbench.scenario.prompt_files import is_filled, messages, prompt_files
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.settings import StoredSettings

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.git import git_or_nothing
 from workbench.common.text import one_line, read_text, well_formed
 from workbench.investigation.history.describing import PROMPT, SYSTEM
 from workbench.scenario.difference import SETTINGS, Line, text_difference
-from workbench.scenario.model import digest
 from workbench.store import texts
 from workbench.store.database import Store
 from workbench.store.versions import ArmVersion

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+from workbench.common.fingerprints import digest
 from workbench.engine.accounts import Trace, names_of, trace_of
 from workbench.engine.file_watch import Scripts
 from workbench.engine.setup import Setup
@@ -17,7 +18,6 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import finding_of, significant
 from workbench.procedures.result import BatchResult
 from workbench.procedures.table import runs_as_written
-from workbench.scenario.model import digest
 from workbench.store import batches, input_rows, versions
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from workbench.common.errors import InputError
-from workbench.common.fingerprints import Fingerprint
+from workbench.common.fingerprints import Fingerprint, digest
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
 from workbench.engine.file_watch import MISSING, Scripts
@@ -15,7 +15,7 @@ from workbench.investigation.history.recording import note_graders
 from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.run_record import batch_named
 from workbench.notebook import file as notebook
-from workbench.scenario.model import Scenario, digest
+from workbench.scenario.model import Scenario
 from workbench.store import batches, grades, ledger, locks
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.places import ATTRIBUTES, NOTEBOOK, STORE
 from workbench.common.text import read_text
 from workbench.evidence.design import PROPOSED
@@ -16,7 +17,7 @@ from workbench.procedures.git import Commits, Repository
 from workbench.sandbox.own_code import moved_paths
 from workbench.scenario.fingerprint import Digests, content_digest, files_in
 from workbench.scenario.loading.load import FRONT_MATTER
-from workbench.scenario.model import Arm, Case, Scenario, digest
+from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.prompt_files import files_sent
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.scripts import programs_of, scripts_named

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
 from workbench.engine.resources import Slot
@@ -22,7 +23,7 @@ from workbench.procedures.grid.reuse import ReusableRuns
 from workbench.procedures.phrases import points
 from workbench.procedures.sampler import Sampler
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.model import DATASET_EFFECT, Arm, Scenario, digest
+from workbench.scenario.model import DATASET_EFFECT, Arm, Scenario
 from workbench.scenario.rows.given_away import answer_sent
 from workbench.scenario.templates.filling import braced
 from workbench.store import batches, runs, symptoms

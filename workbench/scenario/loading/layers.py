@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
 from workbench.scenario.keys.fields import File, plain
-from workbench.scenario.model import digest
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.schema import (
     FORMAT,

@@ -12,13 +12,14 @@ from pkgutil import resolve_name
 from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
+from workbench.common.fingerprints import digest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import count, read_text, shown
 from workbench.evidence.design import BASELINE, ArmName
 from workbench.scenario.loading.grid import cells_of
 from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
-from workbench.scenario.model import Arm, Case, Cell, Flags, Image, Scenario, digest, join_prompts
+from workbench.scenario.model import Arm, Case, Cell, Flags, Image, Scenario, join_prompts
 from workbench.scenario.rows.cases import (
     cases_from,
     read_for,

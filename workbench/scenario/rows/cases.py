@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError, suggest
+from workbench.common.fingerprints import digest_of_texts
 from workbench.common.text import one_line, shown
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Arm, Case, Image, RowValues, digest_of_texts
+from workbench.scenario.model import Arm, Case, Image, RowValues
 from workbench.scenario.rows.graded_alike import GradingKeys
 from workbench.scenario.rows.images import CaseImages, is_an_image, names_an_image
 from workbench.scenario.rows.inside_cells import EXPECTED, nested_values, split_chat

@@ -181,7 +181,7 @@ def answer_sent(scenario: Scenario, case: Case) -> str | None:
     )
     needed = {column_name(name) for grader in case.graders for name in grader.names_wanted}
     graded = set(map(column_name, case.names_in_graders))
-    reads_all = any(grader.reads_all_values for grader in case.graders)
+    reads_all = case.graders_read_all_values
     sent = [column for column in after if column in case.row.cells]
     for column in sent:
         is_answer = _ANSWER_COLUMN.search(column) and (reads_all or column in graded)

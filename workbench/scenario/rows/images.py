@@ -11,10 +11,11 @@ from urllib.parse import unquote
 
 from workbench.common import limits
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.places import with_slashes
 from workbench.common.text import one_line, read_bytes, shown
 from workbench.scenario.keys.fields import ImageText
-from workbench.scenario.model import Image, digest
+from workbench.scenario.model import Image
 from workbench.scenario.templates.filling import TemplateError, fill, names_in
 from workbench.scenario.templates.values import items_of
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.scenario.model import digest, digest_of_texts
+from workbench.common.fingerprints import digest, digest_of_texts
 from workbench.scenario.rows.recurring import Cells, plain, recurring_questions
 
 

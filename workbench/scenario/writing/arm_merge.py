@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from workbench.common.fingerprints import digest
 from workbench.common.text_merge import Clash, merged_text
 from workbench.scenario.keys.chat import turns_in
 from workbench.scenario.keys.fields import plain
-from workbench.scenario.model import Arm, digest
+from workbench.scenario.model import Arm
 from workbench.scenario.writing.arm_keys import Key, Keys, changed_keys, key_as_toml, keys_of
 
 # Lists to which two fixes may each add something.

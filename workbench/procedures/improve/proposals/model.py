@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from workbench.common.doubts import Doubt
+from workbench.common.fingerprints import digest
 from workbench.common.money import ZERO
 from workbench.common.text import count, one_line, shortened
 from workbench.engine.setup import Setup
@@ -16,7 +17,7 @@ from workbench.procedures.improve.proposals.candidate import Candidate
 from workbench.procedures.improve.proposals.prompts import EditablePrompt, prompts_of
 from workbench.procedures.improve.proposals.written_edits import candidates_in
 from workbench.runners.base import RunError
-from workbench.scenario.model import Request, digest
+from workbench.scenario.model import Request
 from workbench.scenario.schema import ImproveKeys
 from workbench.scenario.settings import runner_settings
 

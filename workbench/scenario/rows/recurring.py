@@ -21,11 +21,14 @@ def recurring_questions(inputs: Sequence[Cells], expected: Sequence[Cells]) -> d
     a passage or a template if their rows disagree, or if they expect nothing and fill the file.
     """
     sharing: dict[tuple[Cells, bool], list[int]] = defaultdict(list)  # And whether that is all.
-    for number, cells in enumerate(inputs):
-        if len(cells) > 1 and (long := tuple(filter(is_long, cells))):
-            sharing[long, True].append(number)
-            for cell in dict.fromkeys(long):
+    times = Counter(cell for cells in inputs if len(cells) > 1 for cell in cells)
+    recurring = {cell for cell, rows in times.items() if rows > 1 and is_long(cell)}
+    for number, cells in enumerate(inputs if recurring else ()):
+        if len(cells) > 1 and (its := recurring.intersection(cells)):
+            for cell in its:
                 sharing[(cell,), False].append(number)
+            if its.issuperset(long := tuple(filter(is_long, cells))):
+                sharing[long, True].append(number)
     shared = [x for x in sharing.items() if len({inputs[row] for row in x[1]}) > 1]
     answers = [tuple(map(plain, each)) for each in expected] if shared else []
     in_file = Counter(answers)

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE
 from workbench.investigation.scenarios import Current, Scenarios
@@ -82,6 +83,12 @@ def fate_of(adoption: Adoption, book: Notebook, current: Current) -> Fate:
     if found == {"none"}:
         return Fate(adoption, "dropped")
     return Fate(adoption, "kept" if found == {"all"} else "edited", _checked_by(book, current))
+
+
+def to_try_again(hypothesis: str) -> NextStep:
+    """For a dropped fix, whose [proposed] table its adoption removed."""
+    said = "To try it again, write its change under [proposed] in its file, and {do}."
+    return NextStep("test", said, hypothesis)
 
 
 def _presence(adoption: Adoption, tested: Finding | None, current: Current) -> Iterator[Presence]:

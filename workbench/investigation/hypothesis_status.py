@@ -11,7 +11,7 @@ from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
-from workbench.investigation.adoptions import Fate, fate_of
+from workbench.investigation.adoptions import Fate, fate_of, to_try_again
 from workbench.investigation.scenarios import Current
 from workbench.investigation.sizes import (
     Size,
@@ -152,8 +152,7 @@ class Standing:
     def to_test(self) -> NextStep:
         """How to get a current result. A change that the baseline has can only be measured."""
         if self.dropped and self.is_merged:
-            said = "To try it again, write its change under [proposed] in its file, and {do}."
-            return NextStep("test", said, self.hypothesis.id)
+            return to_try_again(self.hypothesis.id)
         if self.stale and (self.adoption or self.is_merged) and not self.dropped:
             said = "It was adopted, so {do} to check the baseline."
             return NextStep("measure", said, self.hypothesis.scenario)

@@ -8,6 +8,8 @@ from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.investigation.adoptions import fate_of, to_try_again
+from workbench.investigation.scenarios import Current
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.scenario.difference import added_lines
 from workbench.scenario.fingerprint import Digests, arms_are_alike, fingerprint_of_arm
@@ -30,8 +32,16 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
                 hypothesis.scenario,
             ),
         )
-    if Digests(scenario).fingerprint() == book.finding_of[adoption.finding].fingerprint:
-        return scenario  # The adoption was undone, or is still to be made.
+    digests = Digests(scenario)
+    fate = fate_of(adoption, book, Current(scenario, digests.fingerprint(), digests.files()))
+    if fate.name == "dropped" and PROPOSED not in scenario.arms:
+        raise InputError(
+            f"{name} was adopted, but the baseline no longer has its change, and "
+            f"{hypothesis.scenario} has no proposed arm to test.",
+            to_try_again(name),
+        )
+    if fate.name in ("dropped", "waiting"):
+        return with_undone(scenario, [hypothesis], book)
     if PROPOSED not in scenario.arms:
         raise InputError(
             f"{name} was adopted, and {hypothesis.scenario} no longer has a proposed arm to test.",

@@ -53,6 +53,7 @@ def _marks(version: Version) -> list[str]:
     basis = [f"other {name}" for name in (ROWS, GRADERS) if name in version.changed]
     if version.adoption:
         marks = [f"adopted {version.adoption.hypothesis or version.adoption.cell}"]
+        marks += ["since dropped"] * version.dropped
     elif version.same_as and version.written and version.written.may_change_unseen:
         marks = [f"settings as in {version.same_as}"]
     elif version.same_as:

@@ -11,6 +11,7 @@ from pathlib import Path
 from workbench.engine.accounts import Trace, names_of, trace_of
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.evidence.figures import Count
+from workbench.investigation.adoptions import FateName, fates_of
 from workbench.investigation.history.describing import (
     PROMPT,
     SYSTEM,
@@ -29,6 +30,7 @@ from workbench.investigation.history.recording import (
     ran_the_baseline,
     scored,
 )
+from workbench.investigation.scenarios import Scenarios
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Adoption, Finding, Notebook, VersionFinding
 from workbench.procedures.arm_table import ArmLine, StoredArm
@@ -68,6 +70,9 @@ class Version:
     # The version that it was made from, if that was in a clone that lacked the one before.
     branched_from: str | None = None
     stale: bool = False  # It is the last, and the files have changed since.
+    dropped: bool = False  # The baseline no longer has the change of its adoption.
+    # For a fix whose finding has no digest of it: that of a later batch which ran the same.
+    digest_when_measured: str = ""
 
     @property
     def name(self) -> str:
@@ -90,9 +95,16 @@ class Version:
 
     @property
     def digest(self) -> str:
-        return (
-            self.written.digest if self.written else f"{self.arm} {self.finding.fingerprint.runs}"
-        )
+        if self.written:
+            return self.written.digest
+        return self.digest_when_measured or f"{self.arm} {self.finding.fingerprint.runs}"
+
+    @property
+    def files(self) -> dict[str, str]:
+        """A digest of each file. A fix with no other record has those that its adoption left."""
+        if self.adoption and self.arm == PROPOSED and not self.written:
+            return self.adoption.files
+        return self.finding.files
 
     @property
     def runs(self) -> StoredArm | None:
@@ -179,6 +191,7 @@ class PastBatches:
         self.book: Notebook = notebook.read(root)
         self.batches = {x.uid: x for x in batches.select(store) if runs_as_written(x.command)}
         self.first_at = first_recorded(self.book)
+        self.fates = fates_of(self.book, Scenarios(root))
         self._traces: dict[str, list[Trace]] = defaultdict(list)  # By account.
         self._accounts: dict[str | None, set[str]] = defaultdict(set)  # By file.
         findings = (Trace.of_finding(finding, self.book) for finding in self.book.findings)
@@ -203,7 +216,8 @@ def read_history(
     A grid's cells, and arms that were only proposed, are not among them.
     """
     reader = _HistoryReader(store, scenario, past or PastBatches(store, scenario.root))
-    found = sorted([*reader.baselines(), *reader.adopted()], key=lambda version: version.at)
+    baselines = list(reader.baselines())
+    found = sorted([*baselines, *reader.adopted(baselines)], key=lambda version: version.at)
     listed: list[Version] = []
     parents = _made_in_parallel(found)
     for version in _without_needless(reader.with_adopted_cells(found)):
@@ -217,7 +231,7 @@ def read_history(
             listed.append(reader.after(listed, version) if listed else version)
     if listed and reader.is_stale(listed[-1]):
         listed[-1] = replace(listed[-1], stale=True)
-    return listed
+    return [replace(each, dropped=reader.fate_of(each) == "dropped") for each in listed]
 
 
 def _made_in_parallel(found: list[Version]) -> dict[str, str]:
@@ -254,6 +268,7 @@ class _HistoryReader:
     def __init__(self, store: Store, scenario: Scenario, past: PastBatches) -> None:
         self._store, self._scenario = store, scenario
         self._book, self._batches, self._first_at = past.book, past.batches, past.first_at
+        self._fates = past.fates
         self._texts = FileVersions(scenario.root)
         self._names = past.names_of(scenario)
         arm = next(iter(scenario.arms.values()))
@@ -274,11 +289,12 @@ class _HistoryReader:
     def _began(self, uid: str) -> datetime:
         return self._first_at.get(uid) or datetime.fromtimestamp(self._batches[uid].created, UTC)
 
-    def adopted(self) -> Iterator[Version]:
+    def adopted(self, baselines: list[Version]) -> Iterator[Version]:
         """Each fix that became this arm, with its full measurement if it has one."""
         layers = (path for path in self._scenario.sources if path.suffix == ".toml")
         own = {*self._prompt_files, *names_in(self._scenario, layers)}
-        for adoption in self._book.adoption_of.values():
+        measured = {x.finding.fingerprint.runs: x.digest for x in baselines}
+        for adoption in (each.adoption for each in self._fates if each.adoption.hypothesis):
             tested = self._book.finding_of[adoption.finding]
             if tested.scenario in self._names or own.intersection(adoption.wrote):
                 runs = [
@@ -286,6 +302,8 @@ class _HistoryReader:
                     for each in (tested, *self._book.findings)
                     if each is tested or PROPOSED in each.versions
                 ]
+                digest = measured.get(adoption.fingerprint.runs, "")
+                runs[0] = replace(runs[0], digest_when_measured=digest)
                 full = [x for x in runs if x.digest == runs[0].digest and not x.cut_short]
                 yield full[-1] if full else runs[0]
 
@@ -302,19 +320,21 @@ class _HistoryReader:
                     break
         return found
 
+    def fate_of(self, version: Version) -> FateName | None:
+        """What has become of its adoption, unless the same was adopted again."""
+        return next((x.name for x in self._fates if x.adoption is version.adoption), None)
+
     def is_stale(self, version: Version) -> bool:
         """Whether the files have changed since it ran.
 
         A test's fingerprint covers its proposed arm too, so its baseline is never called stale.
         """
         if version.arm == PROPOSED and version.adoption:
-            ran = version.adoption.fingerprint
-        elif len(version.finding.versions) == 1:
-            ran = version.finding.fingerprint
-        else:
+            return self.fate_of(version) not in ("as_adopted", "dropped")
+        if len(version.finding.versions) != 1:
             return False
         today = fingerprint_of_arm(self._scenario, BASELINE), Digests(self._scenario).fingerprint()
-        return ran not in today
+        return version.finding.fingerprint not in today
 
     def after(self, earlier: list[Version], version: Version) -> Version:
         """The version, with how it differs from the last of the earlier ones."""
@@ -333,6 +353,8 @@ class _HistoryReader:
             changed, comparable = changed + basis, not basis
         else:
             changed, comparable = self._changed_by_files(before, version)
+            if same is before and before.adoption:
+                changed, comparable = [], True
         return replace(
             version,
             changed=changed,
@@ -359,6 +381,8 @@ class _HistoryReader:
         That noted only files. If any file but a prompt changed, the graders may have too.
         """
         files, old, new = _changed_files(before, after), before.finding, after.finding
+        if before.adoption or after.adoption:  # A fix's own scenario file is no edit.
+            files = [x for x in files if x in before.files or x in self._prompt_files]
         changed = [ROWS if name in self._row_files else name for name in files]
         same_cases = {x.name for x in before.cases} == {x.name for x in after.cases}
         only_prompts = bool(files) and set(files) <= set(self._prompt_files)
@@ -406,7 +430,7 @@ class _HistoryReader:
 
 
 def _changed_files(before: Version, after: Version) -> list[str]:
-    old, new = before.finding.files, after.finding.files
+    old, new = before.files, after.files
     renamed = {x for x in new.keys() - old.keys() if new[x] in old.values()}
     return [name for name in new if old.get(name) != new[name] and name not in renamed]
 

@@ -77,7 +77,7 @@ def test_rows_that_a_change_adds_to_a_programs_own_prompt_are_pasted(project):
     assert pasted_rows(scenario, scenario.cases) == [1]
 
 
-ASKED = "My parcel never came and I want a refund"
+ASKED = "My parcel never came last week and I want a full refund"
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,8 @@ ASKED = "My parcel never came and I want a refund"
             "prompt = 'Sort this ticket by team: {{q}}'\nvars.q = 'Late.'",
             False,
         ),
+        ("", "If asked 'Where is my order?', be brief.", "prompt = 'Where is my order?'", False),
+        ("", "Where is my order? -> delivery", "prompt = 'Where is my order?'", True),
         ("", "Greet. Then say delivery.", "prompt = 'Greet.'", False),
     ],
 )

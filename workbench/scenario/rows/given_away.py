@@ -84,8 +84,8 @@ def _searchable(texts: Iterable[_Words]) -> str:
 def is_pasted_by_the_change(scenario: Scenario, case: Case) -> bool:
     """Whether the second arm quotes the input of a case that is no row, and the first does not.
 
-    A rule may well repeat some of the input's words. So it takes the whole input, or else the
-    expected answer together with half of the input or a long stretch of it.
+    A rule may well repeat some of the input's words, or all of a short question. So it takes the
+    whole of a long input, or else the expected answer with half of the input or a long stretch.
     """
     first, second = scenario.arms.values()
     blank = case.copy_with(prompt="" if case.ends_in_an_input else None, turns=(), vars={})
@@ -94,6 +94,9 @@ def is_pasted_by_the_change(scenario: Scenario, case: Case) -> bool:
         for arm in (first, second)
     )
     after += _searchable(filter(None, [plain_words(_added_to_files(first, second))]))
+    if gateway := getattr(second.settings, "gateway", None):  # It only rewords what these match.
+        tables = gateway.tables.values()
+        before += _searchable(plain_words(x.old) for table in tables for x in table.replace)
 
     def is_new(words: _Words) -> bool:
         return _searchable([words]) in after and _searchable([words]) not in before
@@ -105,7 +108,10 @@ def is_pasted_by_the_change(scenario: Scenario, case: Case) -> bool:
 
     texts = list(filter(plain_words, _own_input(first, case))) if before != after else []
     cells = {plain_words(text): is_long(plain(text)) for text in texts}
-    if any(cells.values()) and all(is_new(cell) for cell, long in cells.items() if long):
+    whole = [cell for cell, long in cells.items() if long]
+    if sum(len(word) for cell in whole for word in cell) >= _LONG_STRETCH and all(
+        map(is_new, whole)
+    ):
         return True
     values = case.values(first.settings)
     answers = (x for grader in case.graders for x in grader.accepted(grader.own_values(values)))

@@ -159,7 +159,7 @@ def tenfold_rows(bench: Bench) -> Iterator[Figure]:
     def make(number: int) -> Path:
         return projects.rows(bench.new_folder(), bench.url, "dataset", number)
 
-    commands = ("plan s.toml", _COMMANDS["measure"], "rows B1 --all", "regrade s.toml", "report")
+    commands = (_COMMANDS["measure"], "plan s.toml", "rows B1 --all", "regrade s.toml", "report")
     return _tenfold("rows", bench.rows // 20, make, commands)
 
 

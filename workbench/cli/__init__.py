@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,7 +52,11 @@ def main() -> None:
     arguments = [well_formed(each) for each in sys.argv[1:]]
     # Read here, since the parser may refuse the arguments before it comes to `--json`.
     with exiting(as_json="--json" in takewhile("--".__ne__, arguments)):
-        _parser()(arguments, prog_name="workbench")
+        # A shell that asks for completions gives no arguments either.
+        if arguments or "_WORKBENCH_COMPLETE" in os.environ:
+            _parser()(arguments, prog_name="workbench")
+        else:
+            open_app()  # The parser would hold up its first frame by a fifth.
 
 
 @cache

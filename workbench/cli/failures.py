@@ -33,6 +33,9 @@ class CommandFailure:
         return {"error": vars(self) | {"file": self.file and shown(self.file)}}
 
 
+_INTERRUPTED = CommandFailure("interrupted", "Interrupted.", Exit.INTERRUPTED)
+
+
 @contextmanager
 def reporting_failures(as_json: bool) -> Iterator[None]:
     """Turns an error in the block into a message on stderr, perhaps JSON, and an exit code."""
@@ -46,6 +49,8 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
         if not (ended := _ended_by_typer(exit_.__context__)):
             raise
         failure = ended
+    except KeyboardInterrupt:
+        failure = _INTERRUPTED
     except Exception as error:
         traceback.print_exc()
         say(_CRASHED)
@@ -78,5 +83,5 @@ def _ended_by_typer(cause: BaseException | None) -> CommandFailure | None:
         # Typer exits with 1 on these, though nothing got worse.
         return CommandFailure("system", "Its input or output was closed.", Exit.NO_ANSWER)
     if cause and isinstance(cause.__cause__, KeyboardInterrupt):
-        return CommandFailure("interrupted", "Interrupted.", Exit.INTERRUPTED)
+        return _INTERRUPTED
     return None

@@ -1,10 +1,12 @@
 """Groups an investigation's results by what was being decided, and finds each arm's best figure."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import Fingerprint
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.investigation.adoptions import Fate
 from workbench.investigation.history.versions import Version
@@ -75,9 +77,14 @@ class Subject:
 
     def baseline(self, of: Current) -> Version | None:
         """The fullest measurement of this file's baseline, by any file with the same cases."""
-        same = of.baseline_fingerprint
-        found = [x for x in self.current if x.current.baseline_fingerprint == same]
-        return fullest(found, BASELINE)
+        return self._baselines.get(of.baseline_fingerprint)
+
+    @cached_property
+    def _baselines(self) -> dict[Fingerprint | None, Version | None]:
+        alike = defaultdict(list)
+        for each in self.current:
+            alike[each.current.baseline_fingerprint].append(each)
+        return {same: fullest(found, BASELINE) for same, found in alike.items()}
 
     def measured(self, like: Version | None) -> Version | None:
         """The fullest score of that very version on the same rows and graders, current or not."""
@@ -94,8 +101,14 @@ class Subject:
 
     def tested(self, standing: Standing) -> list[FileFinding]:
         """All that ran the two arms from which a hypothesis has its status."""
-        arms = standing.counted[-1].fingerprint if standing.counted else None
-        return [each for each in self.found if each.finding.fingerprint == arms]
+        return self._by_arms[standing.counted[-1].fingerprint] if standing.counted else []
+
+    @cached_property
+    def _by_arms(self) -> dict[Fingerprint, list[FileFinding]]:
+        by_arms = defaultdict(list)
+        for each in self.found:
+            by_arms[each.finding.fingerprint].append(each)
+        return by_arms
 
 
 def fullest(found: Sequence[FileFinding], arm: ArmName) -> Version | None:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from workbench.common.text import count
 from workbench.investigation.history.recording import finding_with_versions
-from workbench.investigation.history.versions import read_history
+from workbench.investigation.history.versions import PastBatches, read_history
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
 from workbench.investigation.limiting import limited_to
@@ -130,11 +130,12 @@ def _evidence(
 
 def _histories(store: Store, subjects: Sequence[Subject]) -> Iterator[Folded]:
     """Each subject's longest history, as far as all of its batches are in the report."""
+    past = PastBatches(store, store.root)
     for subject in subjects:
         listed = {each.finding.uid for each in subject.found}
         listed |= {each.adoption.finding for each in subject.fates}
         ran = {each.file: each.current.scenario for each in subject.found}
-        found = {file: read_history(store, x) for file, x in ran.items() if x}
+        found = {file: read_history(store, x, past) for file, x in ran.items() if x}
         if file := max(found, key=lambda name: len(found[name]), default=None):
             at = [at for at, each in enumerate(found[file]) if each.finding.uid in listed]
             versions = found[file][at[0] : at[-1] + 1] if at else []

@@ -20,6 +20,8 @@ WHOLE_CONTEXT = 1_100_000  # Tokens. No model of OpenAI's or Anthropic's reads m
 _BUILT_IN = 2500
 # Parts that are billed at rates of their own, in any API.
 _DEARER_PARTS = ("input_audio", "audio_url")
+# The keys of a message or a part that hold further parts, each with the rest of the path to them.
+_HOLD_PARTS = {"content": "", "output": "", "source": "content", "tool_changes": ""}
 # Numbers in a `usage` that count nothing that is billed: times, speeds and the call itself.
 _NO_COUNT = re.compile(r".*(_ms|_time|_latency|_duration|_rate|_per_sec\w*)|request_count")
 # Fields that are known to cost more than a request's limits allow for, in any API.
@@ -96,17 +98,19 @@ def values_at(value: Any, path: str) -> Iterator[Any]:
 
 def parts_in(value: Any) -> Iterator[Json]:
     """Every message and content part in a conversation, with those that they hold."""
-    for part in values_at(value, ""):
-        if isinstance(part, dict):
-            yield part
-            for path in ("content", "output", "source.content", "tool_changes"):
-                if not isinstance(part.get(path.partition(".")[0], ""), str):
-                    yield from parts_in(list(values_at(part, path)))
+    if isinstance(value, list):
+        for item in value:
+            yield from parts_in(item)
+    elif isinstance(value, dict):
+        yield value
+        for key, rest in _HOLD_PARTS.items():
+            if key in value and not isinstance(value[key], str):
+                yield from parts_in(list(values_at(value[key], rest)))
 
 
 def tools_in(body: Json) -> Iterator[Json]:
     """Every tool that a request declares: at its top, in a namespace, or in its conversation."""
-    holders = [body, *parts_in(_content_of(body))]
+    holders = [body, *(x for x in parts_in(_content_of(body)) if "tools" in x or "tool" in x)]
     while holders:
         holder = holders.pop()
         for tool in (*values_at(holder, "tools"), *values_at(holder, "tool.definition")):

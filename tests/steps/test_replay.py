@@ -115,7 +115,7 @@ def test_every_later_request_gets_the_results_of_replayed_steps_and_no_others(ap
             request = with_results(request, run.recorded)
             told.append([each.text for each in results_in(request)])
             if not run.answer(api, request):
-                run.made_live(steps[number].tool_calls)
+                run.made_live(steps[number])
         assert told == [[], ["old 1"], ["old 1", second], ["old 1", second, "new 3"]]
         assert run.unmatched is None
 
@@ -129,3 +129,72 @@ def test_a_result_keeps_its_picture_and_its_error_and_the_request_its_cache_mark
     (recorded,) = results_in(request(**old))
     mark = {"cache_control": {"type": "ephemeral"}}
     assert with_results(request(content="ok", **mark), lambda _: recorded) == request(**old, **mark)
+
+
+def searched(told_as="tool", arguments=None, result="old"):
+    """The requests of a run whose first step calls a tool."""
+    first, call = asking("Go."), {"name": "search", "arguments": arguments or "{}"}
+    said = {"role": "assistant", "tool_calls": [{"id": "a", "function": call}]}
+    told = {"role": told_as, "tool_call_id": "a", "content": result}
+    return first, first | {"messages": [*first["messages"], said, told]}
+
+
+def embedding(after_step, *texts):
+    return Step(after_step, "embeddings", {"input": list(texts)}, response={}, seconds=0)
+
+
+def replay_of_a_search(*embeddings, told_as="tool"):
+    first, second = searched(told_as)
+    called = Step(1, "chat", first, "", (ToolCall("search", {}, "a"),), seconds=0)
+    return Replaying(Replay((called, Step(2, "chat", second, embeddings=embeddings)), 2))
+
+
+def told_in(run, requests):
+    assert answers(run, requests[0]) == [1]
+    return [each.text for each in results_in(with_results(requests[1], run.recorded))]
+
+
+def test_a_result_is_kept_under_rewritten_arguments_and_missed_if_it_is_told_another_way():
+    run = replay_of_a_search()
+    assert told_in(run, searched(arguments='{"q": "x"}', result="new")) == ["old"]
+    assert (run.unmatched, run.unheard.escaped) == (None, [])
+    run = replay_of_a_search()
+    assert told_in(run, searched("user", result="new")) == []
+    assert "the result of step 1's tool" in run.unmatched
+
+
+@pytest.mark.parametrize(
+    ("recorded", "told_as", "is_matched"),
+    [
+        (embedding(1, "query"), "tool", True),  # The tool's result is replayed all the same.
+        (embedding(1, "query"), "user", False),
+        (embedding(0, "query"), "tool", False),
+        (embedding(0, "one page", "another"), "tool", True),  # An index, which may be kept.
+    ],
+)
+def test_a_run_that_skips_a_recorded_embedding_is_always_noted(recorded, told_as, is_matched):
+    run = replay_of_a_search(recorded, told_as=told_as)
+    assert run.vectors.answer({"input": ["query: query"]}) is None
+    told_in(run, searched(told_as))
+    assert (run.unmatched is None) == is_matched
+    assert run.unheard.escaped == [(recorded.number, "an embedding")]
+
+
+def test_an_embedding_is_matched_without_its_timestamp_unless_that_tells_two_apart():
+    run = replay_of_a_search(*(embedding(0, x) for x in ("a 10:00", "b 10:00", "b 11:00")))
+    got = [run.vectors.answer({"input": [x]}) for x in ("a 12:00", "b 12:00", "b 11:00")]
+    assert [x and x.request["input"] for x in got] == [["a 10:00"], None, ["b 11:00"]]
+
+
+@pytest.mark.parametrize(
+    ("asked", "unlike"),
+    [
+        (asking("Go.", "Be brief. If a passage is old, search again."), 0),
+        (asking("Go. Then check it."), 0),
+        (asking("Go.", model="newer"), 0),
+        (asking("Go.", "Translate this."), 1),
+    ],
+)
+def test_an_adopted_fix_does_not_make_a_run_unlike_its_recording(asked, unlike):
+    run = replaying(asking("Go."))
+    assert (run.answer("chat", asked).differs, run.unlike) == (True, unlike)

@@ -231,8 +231,8 @@ def after(
         yield Doubt(
             "unlike_recording",
             f"{count(unlike, 'run')} asked something else than was recorded, and got the "
-            "recorded answers all the same. That is expected if an arm changes the prompt of "
-            "an earlier step. Otherwise the recording may no longer fit the program.",
+            "recorded answers all the same. The prompt of a replayed step is little like the "
+            "recorded one, so the recording may no longer fit the program.",
         )
     said = [each.text for each in result.doubts]  # Its procedure may take one more seriously.
     in_runs = void_tests.in_runs(store, setup, batch_runs.batch)

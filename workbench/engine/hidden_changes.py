@@ -1,7 +1,8 @@
 """Finds a change that a case's replay hides: one to a replayed step, or to a tool that it calls.
 
 Such a step cannot just go live in one arm. The other would keep the answer that was recorded for
-being bad, and any change at all would look like a fix.
+being bad, and any change at all would look like a fix. So this also finds an arm that got away from
+the recording by itself.
 """
 
 from collections import defaultdict
@@ -11,8 +12,10 @@ from typing import NamedTuple
 from workbench.common.doubts import Doubt
 from workbench.common.text import one_line
 from workbench.engine.setup import Setup
+from workbench.evidence.decisions import Verdict
 from workbench.scenario.model import Scenario
 from workbench.scenario.scripts import own_program
+from workbench.steps.embeddings import after_which
 from workbench.steps.replay import Replay
 from workbench.steps.unheard import INSTRUCTIONS, Unheard
 from workbench.store import replays
@@ -35,7 +38,7 @@ def doubts_on_replays(
 ) -> Iterator[Doubt]:
     """A doubt for each case whose replay kept the change from being tested.
 
-    A case that is `better` or `worse` gets none, since some of the change did reach it.
+    A case that is `better` or `worse` gets one only if its arms were not held to the same past.
     """
     scenario, design = setup.scenario, setup.design
     if not (arms := design.contrast):
@@ -50,6 +53,17 @@ def doubts_on_replays(
         hidden = [*_in_requests(before, after), *_in_tools(scenario, replay, before, after)]
         decision = result.groups.get(name) or result.decisions.get(case.name)
         verdict = decision and decision.verdict
+        if lost := _lost_alone(store, batch, arms, case.input):
+            told.add(name)
+            yield _not_comparable(name, f"the {lost} arm's runs never matched it", 0)
+            continue
+        if escaped := _escaped_alone(setup, replay, verdict, before, after):
+            told.add(name)
+            step, what = min(escaped)
+            yield _not_comparable(
+                name, f"only one arm was held to {what} {after_which(step)}", step
+            )
+            continue
         if not (before and after and hidden) or verdict in ("better", "worse"):
             continue
         if case.kind == "regression":
@@ -69,6 +83,37 @@ def doubts_on_replays(
             if case.kind == "regression":
                 fix = f"Add a case with `live_from = {first.step}`, or one with no `recording`"
             yield Doubt("hidden_by_replay", f"`{name}` {first.what}. {fix}.", voids, name)
+
+
+def _lost_alone(store: Store, batch: int, arms: Sequence[str], input_: str) -> str | None:
+    """The arm that never matched the input's recording, if the other did."""
+    lost = [arm for arm in arms if replays.is_never_matched(store, batch, arm, input_)]
+    return lost[0] if len(lost) == 1 else None
+
+
+def _escaped_alone(
+    setup: Setup,
+    replay: Replay,
+    verdict: Verdict | None,
+    before: Sequence[Unheard],
+    after: Sequence[Unheard],
+) -> set[tuple[int, str]]:
+    """What only the arm that the verdict favours did not take from the recording."""
+    old, new = ({(n, what) for run in arm for n, what in run.escaped} for arm in (before, after))
+    if verdict in ("held", "same"):
+        return {each for each in new - old if not _runs_live(setup, replay, each[0])}
+    return new - old if verdict == "better" else old - new if verdict == "worse" else set()
+
+
+def _not_comparable(name: str, why: str, step: int) -> Doubt:
+    lower = f"Lower its `live_from` to {step}, or test" if step else "Test"
+    return Doubt(
+        "replay_unmatched",
+        f"`{name}` replays a recording, but {why}, so its arms cannot be compared. {lower} this "
+        "change on a case with no `recording`.",
+        True,
+        name,
+    )
 
 
 def _in_requests(before: Sequence[Unheard], after: Sequence[Unheard]) -> Iterator[_Hidden]:

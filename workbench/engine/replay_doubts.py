@@ -63,6 +63,7 @@ def unmatched_replays(store: Store, batch: int, *, voids: bool = False) -> Doubt
         "replay_unmatched",
         f"{count(reasons.total(), 'replay')} could not be matched to the recording, and gave no "
         f"signal: {commonest}. Check that the case's `prompt` is what the program was given. "
-        "Else go live from an earlier step, or record the program anew.",
+        "Else go live from an earlier step, use a case with no `recording`, or record the program "
+        "anew.",
         voids or replays.has_arm_never_matched(store, batch),
     )

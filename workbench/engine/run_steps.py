@@ -13,7 +13,6 @@ from workbench.engine.spender import NoRoom, Spender, StepTerms, Ticket
 from workbench.runners.base import LimitReached, Reply, RunError, Runner, StepRequest
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
-from workbench.steps.embeddings import RecordedVectors
 from workbench.steps.replay import Replaying
 from workbench.steps.step import Step
 from workbench.store import ledger, steps
@@ -45,11 +44,9 @@ class RunSteps:
         self._store, self._spender, self._live, self._secrets = store, spender, live, secrets
         self._limit, self._seconds = Cap(slot.worst or None), seconds
         self._replaying = Replaying(slot.request.replay) if slot.request.replay else None
-        replay = slot.request.replay
-        self._vectors = replay and RecordedVectors(replay.steps, replay.live_from)
         self._common = slot.common_texts
         self._asked = self._embedded = 0
-        self._made = self._differing = self.replayed = 0
+        self._made = self.replayed = 0
         self._ends_cut = False
         self.tools_called: set[str] = set()
         self._calls: dict[str, ToolCall] = {}  # By their ids.
@@ -70,8 +67,8 @@ class RunSteps:
 
     @property
     def unlike_recording(self) -> int:
-        """The recorded steps that were asked for in other words."""
-        return self._differing
+        """The recorded steps that were given to calls which were not much like them."""
+        return self._replaying.unlike if self._replaying else 0
 
     @property
     def unmatched(self) -> str | None:
@@ -119,8 +116,7 @@ class RunSteps:
         else:
             step = await self._send(runner, request, asked)
             if self._replaying:
-                self._replaying.made_live(step.tool_calls)
-                self._replaying.unheard.note_live(asked.body)
+                self._replaying.made_live(step)
         self._calls |= {call.id: call for call in step.tool_calls}
         self._ends_cut = step.cut
         self.tools_called.update(call.name for call in step.tool_calls)
@@ -133,7 +129,7 @@ class RunSteps:
                 f"The run passed the limit of {limits.EMBEDDINGS:,} calls for embeddings. Send "
                 "many texts in one call."
             )
-        if not (self._vectors and (recorded := self._vectors.answer(asked.body))):
+        if not (self._replaying and (recorded := self._replaying.vectors.answer(asked.body))):
             return await self._send(runner, request, asked)
         step = replace(recorded, tokens={}, cost=ZERO, seconds=0.0, replayed=True)
         with self._store.writing(durable=False):
@@ -158,7 +154,6 @@ class RunSteps:
             replayed=True,
         )
         if step.differs:
-            self._differing += 1
             self._stderr(
                 f"Step {step.number} asked something else than the recording's step "
                 f"{recorded.number} did, and got its answer all the same.\n"

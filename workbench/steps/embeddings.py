@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from workbench.steps.matching import steady
 from workbench.steps.step import Step
 from workbench.wire.embeddings import question_of
 from workbench.wire.model import Json
@@ -27,14 +28,35 @@ def answered(steps: Iterable[Step], live_from: int) -> list[Step]:
     return [each for each in made if each.number < live_from and each.is_whole]
 
 
+def after_which(after_step: int) -> str:
+    return f"after step {after_step}" if after_step else "before step 1"
+
+
+def without_embeddings(steps: Iterable[Step], after_step: int) -> tuple[Step, ...]:
+    """The steps as if the embeddings that came after that one had not been recorded."""
+    return tuple(
+        replace(step, embeddings=tuple(x for x in step.embeddings if x.number != after_step))
+        for step in steps
+    )
+
+
 class RecordedVectors:
-    """Answers a run's embeddings. Only the very same input gets a recorded vector, and once."""
+    """Answers a run's embeddings. Only the same input gets a recorded vector, and once."""
 
     def __init__(self, steps: Iterable[Step], live_from: int) -> None:
         self._unused = defaultdict(list)
+        self._wordings = defaultdict(set)  # By what they are without their timestamps and ids.
         for each in answered(steps, live_from):
-            self._unused[question_of(each.request)].append(each)
+            self._unused[question := question_of(each.request)].append(each)
+            self._wordings[steady(question)].add(question)
+
+    @property
+    def unused(self) -> list[Step]:
+        return [each for same in self._unused.values() for each in same]
 
     def answer(self, request: Json) -> Step | None:
-        same = self._unused.get(question_of(request))
+        question = question_of(request)
+        if question not in self._unused and len(alike := self._wordings[steady(question)]) == 1:
+            (question,) = alike
+        same = self._unused.get(question)
         return same.pop(0) if same else None

@@ -113,6 +113,12 @@ class Gist:
             self.details & recorded.details,
         )
 
+    def is_a_version_of(self, recorded: "Gist") -> bool:
+        """Whether it asks what was recorded, but for an edit such as a fix makes."""
+        said = [_words_in(" ".join(text for _, text in x.conversation)) for x in (self, recorded)]
+        pairs = ((self._words, recorded._words), said)
+        return all(now >= was or _share_most(now, was) for now, was in pairs)
+
     @cached_property
     def _words(self) -> set[str]:
         return _words_in(self.system)

@@ -19,6 +19,7 @@ def key_of(result: ToolResult) -> ResultKey:
 class Returned:
     step: int  # The one that called the tool.
     result: ToolResult
+    told_at: int  # The first step whose request holds it.
 
     @property
     def tool(self) -> str:
@@ -41,7 +42,7 @@ def returned_in(steps: Sequence[Step]) -> list[Returned]:
             if asked := _call_behind(result, unanswered):
                 unanswered.remove(asked)
                 if result.content is not None:
-                    found.append(Returned(asked[0], result))
+                    found.append(Returned(asked[0], result, step.number))
         calls |= {call.id: call for call in step.tool_calls}
         unanswered += [(step.number, call) for call in step.tool_calls]
     return sorted(found, key=lambda each: each.step)

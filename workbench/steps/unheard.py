@@ -23,6 +23,8 @@ class Unheard:
     returned: list[tuple[int, str, str]] = field(default_factory=list)
     # The instructions of the steps that did go to the model.
     live: list[str] = field(default_factory=list)
+    # Each recorded thing that it did not keep to: the step that it came after, and its name.
+    escaped: list[tuple[int, str]] = field(default_factory=list)
 
     def note_replayed(self, step: int, sent: Json, as_written: Json) -> None:
         # A gateway's edit stands out even in a prompt that differs from run to run.

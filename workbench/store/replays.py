@@ -30,6 +30,18 @@ def has_arm_never_matched(store: Store, batch: int) -> bool:
     )
 
 
+def is_never_matched(store: Store, batch: int, arm: str, input_: str) -> bool:
+    """Whether the arm has graded runs on that input, and none of them could be matched."""
+    ((graded, lost),) = store.rows(
+        f"SELECT count(*), count(json_extract(details, '$.unmatched')) {_GRADED} AND arm = ? "
+        "AND input = ?",
+        batch,
+        arm,
+        input_,
+    )
+    return bool(0 < graded == lost)
+
+
 def unheard(store: Store, batch: int, arm: str, input_: str) -> list[Unheard]:
     """What an arm's runs on one input put to their recording. Runs that are alike count once."""
     rows = store.rows(

@@ -7,7 +7,9 @@ from workbench.evidence.design import Outcome
 
 KindName = Literal["differences", "input", "commits", "steps"]
 # Where a piece lies. "prompt" is the last message, and "turn" an earlier one.
-Part = Literal["system", "prompt", "turn", "setting", "fixture", "commit", "step", "result"]
+Part = Literal[
+    "system", "prompt", "turn", "setting", "fixture", "commit", "step", "result", "retrieval"
+]
 Outcomes = dict[Outcome, int]
 
 
@@ -20,8 +22,13 @@ class Piece:
     was: str | None = None  # What a changed piece replaces.
     part: Part = "system"
     commit: str | None = None
-    step: int | None = None  # Of a run's pieces, a step's reply is one and each result another.
+    # Of a run's pieces, a step's reply is one, each result another, and its embeddings a third.
+    step: int | None = None
     tool: str | None = None  # Whose result it is.
+
+    @property
+    def follows_a_step(self) -> bool:
+        return self.part in ("result", "retrieval")
 
     @staticmethod
     def between(was: str | None, now: str | None, part: Part) -> "Piece":
@@ -41,7 +48,7 @@ class Suspect(Piece):
     @property
     def at_step(self) -> int:
         """The number of its step. A search among whole steps stored only the piece's own."""
-        return self.step or self.number
+        return self.number if self.step is None else self.step
 
 
 @dataclass(frozen=True)

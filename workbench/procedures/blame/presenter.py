@@ -12,8 +12,15 @@ from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.panel import READ_THE_RUNS, TRY_A_FIX, Offers, Ranked
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.sentences import EXPLORATORY, STOPPED
+from workbench.steps.embeddings import after_which
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_OWN_KEYS = {
+    "commit": ["commit"],
+    "step": ["step"],
+    "result": ["step", "tool"],
+    "retrieval": ["step"],
+}
 _PLACES = {
     "system": "in the system prompt",
     "prompt": "in the input",
@@ -116,6 +123,8 @@ def _sign(piece: Suspect) -> str:
         return f"{(piece.commit or '')[:7]:7} "
     if piece.part == "result":
         return f"{one_line(piece.tool or '', 30)} → "
+    if piece.part == "retrieval":
+        return "embedded "
     return "" if piece.part == "step" else f"{_SIGNS[piece.change]} "
 
 
@@ -123,6 +132,8 @@ def _piece_lines(found: SearchAnswer, piece: Suspect, noun: str) -> list[Toned]:
     heading = [f"{noun} {piece.number} of {len(found.suspects)}"]
     if found.kind == "steps":
         heading = [f"step {piece.at_step} of {found.suspects[-1].at_step}"]
+    if piece.part == "retrieval":
+        heading = [f"what was retrieved {after_which(piece.at_step)}, by embedding this text"]
     if piece.tool:
         heading.append(f"the result of `{one_line(piece.tool, 40)}`")
     if found.kind == "differences":
@@ -140,7 +151,7 @@ def _piece_lines(found: SearchAnswer, piece: Suspect, noun: str) -> list[Toned]:
 
 def _piece(piece: Suspect) -> Json:
     values = {"number": piece.number, **vars(piece)}
-    own = {"commit": ["commit"], "step": ["step"], "result": ["step", "tool"]}.get(piece.part, [])
+    own = _OWN_KEYS.get(piece.part, [])
     return {k: v for k, v in values.items() if k in own or k not in ("commit", "step", "tool")}
 
 

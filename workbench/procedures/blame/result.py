@@ -13,6 +13,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.phrases import points, rate
 from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult, Ruling
+from workbench.steps.embeddings import after_which
 from workbench.store.batch_runs import Tally
 
 _VERBS = {"added": "adding", "removed": "removing", "changed": "rewording to"}
@@ -225,6 +226,8 @@ class OfSteps(Wording):
     searching = "Replaying from different steps."
 
     def _named(self, piece: Suspect) -> str:
+        if piece.part == "retrieval":
+            return f"the retrieval {after_which(piece.at_step)} of R{self.found.run}"
         result = f"the result of `{one_line(piece.tool, 40)}` at " if piece.tool else ""
         return f"{result}step {piece.at_step} of R{self.found.run}"
 
@@ -234,8 +237,8 @@ class OfSteps(Wording):
     def _trial(self, trial: Trial) -> str:
         before, after = map(passed, trial.outcomes)
         last, first = (self.found.suspects[x] for x in (len(trial.with_) - 1, len(trial.without)))
-        if last.tool:
-            return f"{after} passed with that result replayed, {before} with a fresh one"
+        if last.follows_a_step:
+            return f"{after} passed with that {last.part} replayed, {before} with a fresh one"
         return (
             f"{after} passed with step {last.at_step} replayed, {before} when live from step "
             f"{first.at_step}"

@@ -101,7 +101,7 @@ class Searcher(Strategy):
             return "finished", "A replay could not be matched to the recording."
         if not (ending := self._search.ending):
             return None
-        steps_and_others = sum(piece.part != "result" for piece in self._pieces.listed)
+        steps_and_others = sum(not piece.follows_a_step for piece in self._pieces.listed)
         pieces = count(steps_and_others, wording_of(SearchAnswer(kind=self._kind)).noun)
         stop: Stop = "finished" if ending in ("unclear", "not_found") else "decided"
         return stop, f"Searched {pieces} in {count(len(self.runs.runs), 'run')}."

@@ -54,7 +54,7 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
     """What the search will do and cost, for the person to confirm, and the `runs` that size it."""
     setup = order.prepare()[0].setup
     searched = procedure.searched(setup)
-    if not (pieces := sum(piece.part != "result" for piece in searched.pieces.listed)):
+    if not (pieces := sum(not piece.follows_a_step for piece in searched.pieces.listed)):
         raise setup.scenario.error("the arms do not differ, for their requests are the same.")
     # A measurement's plan gives the cost of a run, whatever the arms and the kind of case.
     measuring = searched.with_design(replace(setup.design, mode="measure"))

@@ -14,11 +14,13 @@ from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of
 from workbench.procedures.blame.result import passed
 from workbench.scenario.model import Arm, Case
+from workbench.steps.embeddings import after_which, answered, without_embeddings
 from workbench.steps.replay import Replay
 from workbench.steps.results import Returned, returned_in, without_results
 from workbench.steps.step import Step
 from workbench.store import runs, steps
 from workbench.store.database import Store
+from workbench.wire.embeddings import inputs_of
 
 _SHOWN = 2000  # Characters of a piece.
 
@@ -26,7 +28,9 @@ _SHOWN = 2000  # Characters of a piece.
 class StepPieces(Pieces):
     """A mix is a run whose first steps are answered from the stored one, and the rest live.
 
-    Each result of a step's tools is a piece of its own, which follows the step's.
+    Each result of a step's tools is a piece of its own, which follows the step's. The embeddings
+    made before the next step are one more, and come last: a tool that searches then gets the blame
+    for its result, and they get it only for what the program did with them besides.
     """
 
     search = AmongSteps
@@ -48,12 +52,20 @@ class StepPieces(Pieces):
         self.case = replace(self.case, replay=Replay(self._steps, 1))
         self.listed, results = [], returned_in(self._steps)
         self._results: dict[int, Returned] = {}  # By their place among the pieces.
+        self._list_retrieval(0)
         for step in self._steps:
             self.listed.append(Piece(text=_said(step), part="step", step=step.number))
             for each in (each for each in results if each.step == step.number):
                 self._results[len(self.listed)] = each
                 text = each.result.text[:_SHOWN].strip() or "(nothing)"
                 self.listed.append(Piece(text=text, part="result", step=each.step, tool=each.tool))
+            self._list_retrieval(step.number)
+
+    def _list_retrieval(self, after_step: int) -> None:
+        made = (x for x in answered(self._steps, after_step + 1) if x.number == after_step)
+        if texts := [one_line(text) for each in made for text in inputs_of(each.request)]:
+            text = "\n".join(texts)[:_SHOWN].strip() or "(nothing)"
+            self.listed.append(Piece(text=text, part="retrieval", step=after_step))
 
     def own_arm(self, mix: Mix) -> ArmName | None:
         """None: even a run that is live from its first step is told that it is a replay."""
@@ -62,11 +74,14 @@ class StepPieces(Pieces):
     def mixed(self, mix: Mix, case: Case) -> tuple[Arm, Case]:
         return self._arm, replace(case, replay=self._replay(len(mix)))
 
-    def _replay(self, pieces: int) -> Replay:
+    def _replay(self, pieces: int, *, every_result: bool = False) -> Replay:
         """A replay of the stored run's first so many pieces."""
         last = sum(piece.part == "step" for piece in self.listed[:pieces])
         afresh = [x for place, x in self._results.items() if place >= pieces and x.step == last]
-        return Replay(without_results(self._steps, afresh), last + 1)
+        steps = self._steps if every_result else without_results(self._steps, afresh)
+        if any(x.part == "retrieval" and x.step == last for x in self.listed[pieces:]):
+            steps = without_embeddings(steps, last)
+        return Replay(steps, last + 1)
 
     def described(self, found: SearchAnswer) -> SearchAnswer:
         return replace(found, run=self._run)
@@ -74,22 +89,27 @@ class StepPieces(Pieces):
     def draft(self, found: SearchAnswer) -> Draft:
         """A case that goes on after the culprit, and for a step one that makes it afresh.
 
-        With a result afresh, the run is much like those of the scenario that was searched.
+        With a result afresh, the run is much like those of the scenario that was searched. Like any
+        recording, the new one keeps the results of all its steps.
         """
         (trial,) = found.trials
         before, after = trial.outcomes
-        replay = self._replay(len(trial.with_))
+        replay = self._replay(len(trial.with_), every_result=True)
         last, what = replay.live_from - 1, self.listed[len(trial.with_) - 1].part
-        drafted = [self._case(f"after-step-{last}", replay, "target", "reproduced", after)]
+        name = after_which(last).replace(" ", "-")
+        drafted = [self._case(name, replay, "target", "reproduced", after)]
         if what == "step":
             first = self._replay(len(trial.without)).live_from
             earlier = replace(replay, live_from=first)
             drafted.append(self._case(f"from-step-{first}", earlier, "regression", None, before))
+        findings = [finding for _, finding in drafted]
+        if replay != self._replay(len(trial.with_)):  # Its runs had a result afresh.
+            del findings[0]
         return Draft(
             f"R{self._run} replayed with the {what} that `workbench blame` named.",
             {BASELINE: self._arm},
             [case for case, _ in drafted],
-            [finding for _, finding in drafted],
+            findings,
             f"{passed(after)} passed with that {what} replayed and {passed(before)} with it live",
         )
 

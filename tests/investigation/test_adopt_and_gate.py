@@ -47,6 +47,14 @@ def test_what_blame_found_is_adopted_in_the_real_prompt(project, head, mended, d
     assert (ran.json["wrote"], (project.root / "base.md").read_text()) == (["base.md"], mended)
     assert ("other_edits_kept" in [each["kind"] for each in ran.json["doubts"]]) == doubted
     assert project.json("notebook").json["hypotheses"][0]["adopted"]
+    assert "Adopted: H1 on" in project.run("report").out
+    project.write("base.md", head)
+    (undone,) = project.json("notebook").json["hypotheses"]
+    assert (undone["adoption"], undone["adopted"], undone["changed"]) == (
+        "dropped",
+        False,
+        ["base.md"],
+    )
 
 
 def test_nothing_is_adopted_if_the_real_prompt_has_no_place_for_it(project):

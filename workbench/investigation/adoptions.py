@@ -4,11 +4,13 @@ Every view takes its answer from here.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import digest
 from workbench.common.next_steps import NextStep
 from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE
@@ -73,6 +75,8 @@ def fate_of(adoption: Adoption, book: Notebook, current: Current) -> Fate:
     """What the baseline of this scenario has of the adoption."""
     if not (baseline := current.baseline_fingerprint):
         return Fate(adoption, "edited")
+    if lost := _lost_from_originals(adoption, book, current):
+        return Fate(adoption, lost)
     if baseline in book.baselines_with(adoption):
         return Fate(adoption, "as_adopted")
     tested = book.finding_of.get(adoption.finding)
@@ -89,6 +93,21 @@ def to_try_again(hypothesis: str) -> NextStep:
     """For a dropped fix, whose [proposed] table its adoption removed."""
     said = "To try it again, write its change under [proposed] in its file, and {do}."
     return NextStep("test", said, hypothesis)
+
+
+def _lost_from_originals(adoption: Adoption, book: Notebook, current: Current) -> FateName | None:
+    """For a fix that was tested on copies, as blame's is: whether the real prompts have lost it."""
+    hypothesis = book.by_id.get(adoption.hypothesis or "")
+    if not (hypothesis and hypothesis.copied_from and current.scenario):
+        return None
+    found: set[Presence] = set()
+    for name, lines in sections_of(toned(adoption.difference)).items():
+        if name in adoption.wrote and name not in current.files:
+            with suppress(InputError):  # A file that has moved may still have it.
+                text = read_text(current.scenario.root / name)
+                is_untouched = digest(text) == adoption.files.get(name)
+                found.add("all" if is_untouched else presence_in(text, lines))
+    return None if found <= {"all"} else "dropped" if found == {"none"} else "edited"
 
 
 def _presence(adoption: Adoption, tested: Finding | None, current: Current) -> Iterator[Presence]:

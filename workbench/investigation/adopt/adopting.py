@@ -9,10 +9,10 @@ from pathlib import Path
 from workbench.common.atomic import write_atomically
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, LateError
-from workbench.common.fingerprints import Fingerprint
+from workbench.common.fingerprints import Fingerprint, digest
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
-from workbench.common.text import saved_like, shown, words
+from workbench.common.text import read_text, saved_like, shown, words
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.by_hand import (
@@ -446,6 +446,12 @@ def _as_adopted(proposal: Proposal) -> Scenario:
 
 def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adoption:
     lines = [line[:KEPT_CHARS] for line, _ in first_lines(proposal.difference)]
+    # If the fix was tested on copies, its scenario does not cover the files that were written.
+    originals = {
+        name_within(adopted.root, each.path): digest(read_text(each.path))
+        for each in proposal.written
+        if proposal.standing and proposal.standing.hypothesis.copied_from
+    }
     return Adoption(
         hypothesis=proposal.standing.hypothesis.id if proposal.standing else None,
         cell=proposal.cell.name if proposal.cell else None,
@@ -459,7 +465,7 @@ def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adopt
         at=now(),
         fingerprint=proposal.winner,
         on_top_of=dict(_built_on(proposal)),
-        files=Digests(adopted).files(),
+        files=originals | Digests(adopted).files(),
     )
 
 

@@ -52,7 +52,7 @@ def doubts_on_replays(
         before, after = (replays.unheard(store, batch, arm, case.input) for arm in arms)
         hidden = [*_in_requests(before, after), *_in_tools(scenario, replay, before, after)]
         decision = result.groups.get(name) or result.decisions.get(case.name)
-        verdict = decision and decision.verdict
+        verdict = decision.verdict if decision else None
         if lost := _lost_alone(store, batch, arms, case.input):
             told.add(name)
             yield _not_comparable(name, f"the {lost} arm's runs never matched it", 0)

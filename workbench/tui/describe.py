@@ -183,7 +183,8 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()  # Its own caveat says what has changed.
     if changed := _changed_since(batch, standing.current):
         return (_stale(changed),)
-    lines = standing_lines(standing, partial(in_keys, on_show=[standing.hypothesis.scenario]))
+    names = [standing.hypothesis.id, standing.hypothesis.scenario]
+    lines = standing_lines(standing, partial(in_keys, on_show=names))
     changes = [(line, _flag(standing)) for line in lines.problems + lines.adoption]
     is_its_test = not batch or (standing.finding and batch.uid == standing.finding.uid)
     return (*changes, *(_size_lines(standing) if is_its_test else ()))

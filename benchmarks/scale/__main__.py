@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from benchmarks import app
 from benchmarks.scale import meters, projects
@@ -134,19 +134,17 @@ def _tenfold(
 ) -> Iterator[Figure]:
     """Processor time of each command in turn, on ten times as many of something.
 
-    `make` writes an investigation of a size, which is also what `{n}` means in a command. A quick
-    command is timed several times, and its least time counts.
+    `make` writes an investigation of a size, which is also what `{n}` means in a command. One
+    that only reads is timed twice.
     """
     with meters.processor_meter() as meter:
 
         def seconds(number: int) -> list[float]:
-            folder, least = make(number), []
+            folder, means = make(number), []
             for command in (each.format(n=number) for each in commands):
-                times = [meter(folder, command)]
-                if times[0] < 1 and not command.startswith(_WRITE_GRADES):
-                    times += [meter(folder, command) for _ in range(_REPEATS - 1)]
-                least.append(min(times))
-            return least
+                times = 1 if command.startswith(_WRITE_GRADES) else 2
+                means.append(fmean(meter(folder, command) for _ in range(times)))
+            return means
 
         seconds(few // 5)  # It pays for the imports.
         small, large = seconds(few), seconds(10 * few)

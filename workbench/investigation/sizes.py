@@ -28,9 +28,8 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
     together: dict[str, Size] = {}
     alone: dict[tuple[str, str], Size] = {}
     pasted = {doubt.case for doubt in tested.doubts if doubt.kind == "rows_left_out"}
-    for finding in notebook.findings:
-        if finding.fingerprint != tested.fingerprint or not _is_of_a_measurement(finding):
-            continue
+    # Runs that brought a verdict were lucky.
+    for finding in filter(_ran_in_full, notebook.without_verdicts.get(tested.fingerprint, [])):
         conclusion = conclusion_of(finding)
         if finding.stop != "finished" or finding.exploratory or conclusion.voided_by:
             continue
@@ -99,10 +98,8 @@ def gains_measured(hypothesis: str, tested: Conclusion, sizes: dict[str, Size]) 
     ]
 
 
-def _is_of_a_measurement(finding: Finding) -> bool:
-    """Whether it made its runs whatever they showed. Those that brought a verdict were lucky."""
-    if finding.status or finding.has_verdicts:
-        return False
+def _ran_in_full(finding: Finding) -> bool:
+    """Whether it made its runs whatever they showed."""
     in_full = any(case.ran_in_full or not case.proposed for case in finding.cases)
     return in_full and runs_as_written(finding.command)
 

@@ -347,6 +347,15 @@ class Notebook(Strict):
         return list(self.finding_of.values())
 
     @cached_property
+    def without_verdicts(self) -> dict[Fingerprint, list[Finding]]:
+        """The findings that decide nothing, such as measurements, by their fingerprint."""
+        found: dict[Fingerprint, list[Finding]] = {}
+        for finding in self.findings:
+            if not (finding.status or finding.has_verdicts):
+                found.setdefault(finding.fingerprint, []).append(finding)
+        return found
+
+    @cached_property
     def attempts(self) -> dict[str, list[Finding]]:
         """Each hypothesis's findings. An exploratory regrade stands beside the one it came from."""
         attempts: dict[str, list[Finding]] = {}

@@ -120,7 +120,8 @@ def _evidence(
     yield from _histories(store, subjects)
     stale = {each.hypothesis.id for each in standings if each.stale}
     yield from (evidence.of_race(board, stale) for board in races)
-    yield from (evidence.of_hypothesis(store, standing) for standing in standings)
+    labels = investigation.notebook.labels
+    yield from (evidence.of_hypothesis(store, standing, labels) for standing in standings)
     stored = {batch.uid: batch.id for batch in investigation.batches}
     outdated = {x.finding.uid for each in subjects for x in each.found if not x.is_current}
     for age, finding in enumerate(others):

@@ -1,6 +1,6 @@
 """The evidence for one hypothesis, race, batch or history, folded under its title."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from workbench.common.text import count, words
@@ -8,7 +8,7 @@ from workbench.investigation.history.table import not_comparable, table_of_versi
 from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import Labelled, read_labelled
-from workbench.notebook.entries import Finding
+from workbench.notebook.entries import Finding, Label
 from workbench.pages.charts import Dot, Trend
 from workbench.pages.document import DocumentPart, Folded
 from workbench.pages.glyphs import GLYPHS
@@ -50,18 +50,20 @@ from workbench.store.search import Filter
 _CASES, _REPLY_CHARS = 30, 1500
 
 
-def of_hypothesis(store: Store, standing: Standing) -> Folded:
+def of_hypothesis(store: Store, standing: Standing, labels: Mapping[str, Label]) -> Folded:
     said = ", ".join(filter(None, [status_in_words(standing), words(mark_of(standing))]))
     status = Toned(f"{GLYPHS[standing.status]} {said}", "" if standing.stale else standing.status)
     title = f"{standing.hypothesis.id}: {standing.hypothesis.claim}"
-    return Folded(title, status, list(_hypothesis_parts(store, standing)))
+    return Folded(title, status, list(_hypothesis_parts(store, standing, labels)))
 
 
-def _hypothesis_parts(store: Store, standing: Standing) -> Iterator[DocumentPart]:
+def _hypothesis_parts(
+    store: Store, standing: Standing, labels: Mapping[str, Label]
+) -> Iterator[DocumentPart]:
     finding, spend = standing.finding, standing.spend
     batch = next((x.id for x in standing.batches if finding and x.uid == finding.uid), None)
     result = read_result(store, batch) if batch else None
-    labelled = read_labelled(store, batch) if batch else Labelled()
+    labelled = read_labelled(store, batch, labels) if batch else Labelled()
     yield standing.summary or "Not tested yet."
     if standing.stale:
         yield Toned(why_stale(standing), "unclear")

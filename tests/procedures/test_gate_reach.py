@@ -289,6 +289,54 @@ def test_each_side_imports_its_own_package(project, monkeypatch, how):
     assert repository.gate().verdicts == ["worse"]
 
 
+@pytest.mark.parametrize("how", ["editable path", "copied"])
+def test_both_sides_share_an_ignored_interpreter_and_no_edit_to_the_command_is_shown(
+    project, monkeypatch, how
+):
+    python = python_with_the_package(project, how, monkeypatch)
+    code = '-c "import shop; print(shop.WORD)"'
+    # The full path names the checkout on both sides.
+    command = f'test -e {python} && "{DIR}/.venv/bin/python" {code}'
+    repository = program(project, command, files=PACKAGE)
+    project.write("src/shop/words.py", "WORD = 'bad one'")
+    ran = repository.gate()
+    assert (ran.verdicts, ran.json["untested"]) == (["worse"], [])
+    assert "python" not in ran.json["diff"] and python.exists()
+
+
+def test_the_turns_of_a_dataset_are_run_from_each_side_beside_another_change(project, server):
+    def answer(got):
+        return answering(lambda _: "Solved" in json.dumps(got.body))(got)
+
+    example = "{ role = 'user', content = 'Solved?' }, { role = 'assistant', content = 'Yes.' }"
+    tickets(project, 40)
+    repository = Repository(project, "", f"{DATASET}turns = [{example}]\n")
+    server.answer = answer
+    repository.edit(f"turns = [{example}]", "")
+    project.write("base.md", "You write well.\n")
+    ran = repository.gate()
+    assert (ran.code, ran.json["untested"], "- Solved?" in ran.json["diff"]) == (1, [], True)
+
+
+def test_a_gate_speaks_only_of_the_part_that_ran_and_gives_each_warning_once(project, server):
+    repository = Repository(project, KEYS + "params = { seed = 1, temperature = 0 }\n")
+    repository.edit("Greet.", "Wave.")
+    project.write("base.md", "You write well.\n")
+    ran = project.run("gate", "s.toml", "--base", "main")
+    assert (ran.code, "made no test worse" in ran.out) == (3, False)
+    assert "In the part that ran, no test was shown to be worse: 1 test held." in ran.out
+    assert (ran.out + ran.err).count("fixes a `seed`") == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_closed_pipe_leaves_the_exit_code_as_it_is(project, flags):
+    Repository(project).break_prompt()
+    process = project.start("gate", "s.toml", "--base", "main", *flags)
+    process.stdout.close()
+    process.stderr.close()
+    assert process.wait() == 1
+
+
 def test_a_grader_imports_the_bases_package(project, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(project.root / "src"))
     check = f'{sys.executable} -c "import shop; exit(shop.WORD not in input())"'

@@ -204,3 +204,12 @@ def test_pasted_failures_give_a_size_only_on_held_back_rows(project, server, key
     else:
         assert "overstates the baseline and understates a gain" in measured["summary"]
         assert OFFER not in words(project.run("notebook").out)
+
+
+def test_a_test_that_its_cap_stopped_does_not_say_that_it_stopped_at_the_verdict(project, server):
+    server.answer = fixed_by_proposed
+    project.scenario("budget_runs = 14\nconcurrency = 1", NO_BAD + GUARD, fix=True)
+    project.run("add", "It helps", "--scenario", "s.toml")
+    ran = project.json("test", "H1")
+    assert (ran.json["stop"], ran.verdicts[0]) == ("budget", "better")
+    assert "at the verdict" not in ran.json["summary"] + project.run("resume", "B1").out

@@ -37,6 +37,7 @@ def test_a_fix_to_a_replayed_step_is_void_and_is_supported_from_that_step(projec
     assert void.json["stop"] == "decided" and "is void" in void.json["why_stopped"]
     said = "`late` replays the answer to step 2, which the change alters, so the change was not "
     assert hidden(void) == [(True, f"{said}tested. Lower its `live_from` to 2.")]
+    assert said in project.run("test", "H1", "-q").err  # The result cites this warning.
     marked = "SELECT count(*) FROM step WHERE json_extract(details, '$.differs')"
     assert project.rows(marked)[0][0] > 0
 

@@ -41,7 +41,7 @@ def run_gate(
             # Refused now, if at all, and no older result is left.
             write_report(Path(asked.junit), "")
 
-    ended = run_watched(pending, quiet, once_checked=empty_junit)
+    ended = run_watched(pending, quiet, warns=as_json, once_checked=empty_junit)
     ran = [(x.setup.scenario.root, result.batch) for x, result in zip(pending, ended, strict=True)]
     results = iter(ended)
     gated = []

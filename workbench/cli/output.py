@@ -1,13 +1,16 @@
 """Results go to stdout; progress and messages go to stderr."""
 
 import json
+import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 from workbench.cli.paging import Paging, output_limit, page_of_json, page_of_lines
 from workbench.common import limits
@@ -37,7 +40,8 @@ def print_json(value: object, paging: Paging | None = None) -> None:
     elif isinstance(value, list):  # Several batches, of which none may be missing.
         room = limit // len(value)
         value = [x if fits(x, room) else json_page(x, room, paging) for x in value]
-    print(_ENCODER.encode(value))
+    with reader_may_leave(sys.stdout):
+        print(_ENCODER.encode(value))
 
 
 def fits(value: object, room: int) -> bool:
@@ -92,11 +96,11 @@ def _saved(value: object) -> str:
 def print_text(lines: Iterable[str], paging: Paging) -> None:
     """Prints the lines, each with its own ending, or if they are many one page of them."""
     page, has_more = page_of_lines(lines, paging)
-    sys.stdout.writelines(page)
-    if has_more is not None:
-        rest = "More follows" if has_more else "It is the last"
-        print(f"\nThis is page {paging.page}. {rest}. {paging.how_to_go_on(has_more)}")
-    sys.stdout.flush()
+    with reader_may_leave(sys.stdout):
+        sys.stdout.writelines(page)
+        if has_more is not None:
+            rest = "More follows" if has_more else "It is the last"
+            print(f"\nThis is page {paging.page}. {rest}. {paging.how_to_go_on(has_more)}")
 
 
 def print_lines(lines: Iterable["RenderableType"], paging: Paging = WHOLE) -> None:
@@ -106,9 +110,13 @@ def print_lines(lines: Iterable["RenderableType"], paging: Paging = WHOLE) -> No
 def _drawn(lines: Iterable["RenderableType"]) -> Iterator[str]:
     from rich.console import Console
 
+    class Drawer(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # Rich would exit with a code of its own.
+
     # In a pipe, a sentence stays on one line, where grep can find it.
     width = None if sys.stdout.isatty() else 10_000
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    console = Drawer(markup=False, emoji=False, highlight=False, width=width)
     for line in lines:
         with console.capture() as drawn:
             console.print(line)
@@ -127,12 +135,26 @@ def confirm(message: str, data: object, as_json: bool) -> None:
     if as_json:
         print_json(data)
     else:
-        print(printable(message))
+        with reader_may_leave(sys.stdout):
+            print(printable(message))
 
 
 def say(message: str) -> None:
     """Prints a message on stderr."""
-    print(printable(message), file=sys.stderr, flush=True)
+    with reader_may_leave(sys.stderr):
+        print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def reader_may_leave(stream: TextIO) -> Iterator[None]:
+    """Drops what is printed once a reader such as `head` has left, so that the exit code stands."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        # Python flushes the stream again as it ends, and would exit with 120.
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def agrees(question: str) -> bool:

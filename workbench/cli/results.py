@@ -74,10 +74,18 @@ def show_results(
 ) -> Exit:
     """Prints the results of the batches that one command ran, and returns its exit code."""
     root = first.setup.scenario.root
+    if quiet and not as_json:
+        _say_why_void(results)
     with closing(Store(root, create=False)) as store:
         presenters = [presenter_of(_as_doubted_today(root, x), store, asked) for x in results]
         printout = presenters[0].printout(presenters, regraded=not first.starts_runs)
         return show(printout, as_json, quiet, [(root, result.batch) for result in results])
+
+
+def _say_why_void(results: Sequence[BatchResult]) -> None:
+    """Prints the warnings that a void result cites, where no others are printed."""
+    for doubt in dict.fromkeys(x for result in results for x in result.conclusion.voided_by):
+        say(f"Warning: {doubt}")
 
 
 def show_rows(
@@ -92,6 +100,8 @@ def show_rows(
         if arm and not arms_apart(batch):
             asked, arm = replace(asked, arm=arm_named(store, batch.name, arm).arm), None
         result = _as_doubted_today(current_root(), read_result(store, batch.id, arm))
+        if not as_json:
+            _say_why_void([result])
         show(BatchByBatch([presenter_of(result, store, asked)]), as_json, quiet=True, paging=paging)
 
 

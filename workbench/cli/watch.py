@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from shutil import get_terminal_size
 
-from workbench.cli.output import say, warn
+from workbench.cli.output import reader_may_leave, say, warn
 from workbench.common.doubts import Doubt
 from workbench.common.money import Spend
 from workbench.common.places import find_root
@@ -35,10 +35,14 @@ def run_watched(
     quiet: bool,
     *,
     queue: bool = False,
+    warns: bool = True,
     once_checked: Callable[[], None] | None = None,
 ) -> list[BatchResult]:
-    """Carries out the batches. `once_checked` is called after the last refusal, before any run."""
-    results = carry_out(pending, _Terminal(pending, quiet, once_checked), queue=queue)
+    """Carries out the batches. `once_checked` is called after the last refusal, before any run.
+
+    Turn `warns` off if the result will list the warnings itself.
+    """
+    results = carry_out(pending, _Terminal(pending, quiet, warns, once_checked), queue=queue)
     for each, result in zip(pending, results, strict=True):
         root = each.setup.scenario.root
         if not quiet and result.batch.unfinished and find_root(Path.cwd()) != root:
@@ -52,10 +56,11 @@ class _Terminal(Watcher):
 
     pending: Sequence[Pending]
     quiet: bool
+    warns: bool
     once_checked: Callable[[], None] | None
 
     def doubt(self, doubt: Doubt) -> None:
-        warn(str(doubt), self.quiet)
+        warn(str(doubt), self.quiet or not self.warns)
 
     def checked(self) -> None:
         if self.once_checked:
@@ -92,7 +97,8 @@ class _Terminal(Watcher):
         elif status not in ("", self._status):
             lines.append(one_line(status) + "\n")
             self._status, self._logged = status, time.monotonic()
-        with suppress(OSError):  # A closed terminal must not end a paid batch.
+        # A closed terminal must not end a paid batch.
+        with suppress(OSError), reader_may_leave(sys.stderr):
             print(*lines, sep="", end="", file=sys.stderr, flush=True)
 
     def delivered(self, message: str) -> None:

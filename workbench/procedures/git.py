@@ -199,6 +199,20 @@ def fetch_large_files(top: Path, paths: Iterable[Path]) -> bool:
     return bool(files)
 
 
+def lend_environments(top: Path, folders: Iterable[Path]) -> None:
+    """Links each of these folders of a copy to the checkout's, if that is a virtual environment.
+
+    A copy gets only those that it asks for: a tool such as uv would install the copy into one.
+    """
+    if not (copy := _COPIES.get(top)):
+        return
+    for folder in (x for x in map(Path.resolve, folders) if x.is_relative_to(top)):
+        theirs = copy.checkout / folder.relative_to(top)
+        if (theirs / "pyvenv.cfg").is_file() and not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            folder.symlink_to(theirs)
+
+
 class _Copy:
     """One commit's files.
 
@@ -207,7 +221,7 @@ class _Copy:
     """
 
     def __init__(self, top: Path, commit: str) -> None:
-        self._holder = temporary_folder()
+        self.checkout, self._holder = top, temporary_folder()
         self.files = Path(self._holder.name).resolve() / "files"
         self.files.mkdir()
         mark_as_copy(self.files)

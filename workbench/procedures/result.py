@@ -16,7 +16,14 @@ from workbench.procedures.checks import check_doubts
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.private_text import PrivateText
 from workbench.procedures.required_rates import RequiredRates
-from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, SIZE_UNKNOWN, among_tries
+from workbench.procedures.sentences import (
+    EXPLORATORY,
+    ONE_ARM,
+    REUSED,
+    SIZE_UNKNOWN,
+    STOPPED,
+    among_tries,
+)
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
@@ -151,7 +158,7 @@ class BatchResult(ABC):
         parts, told = [self.headline()], self.doubts_in_headline()
         parts += [x.text for x in of_checks(self.conclusion.doubts) if x not in told]
         parts += [said for said in self.rates_met if said not in parts[0]]
-        if self.conclusion.unsized:
+        if self.conclusion.unsized and self.batch.stop not in STOPPED:
             parts.append(SIZE_UNKNOWN)
         if tried := among_tries(self.as_written):
             parts.append(tried)

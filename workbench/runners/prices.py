@@ -130,6 +130,17 @@ def listed(
         return None
 
 
+def lists_models_at(url: str) -> bool:
+    """Whether `genai-prices` knows the provider at this address."""
+    from genai_prices.data_snapshot import get_snapshot  # Half a second to import.
+
+    try:
+        get_snapshot().find_provider(None, None, url)
+    except LookupError:
+        return False
+    return True
+
+
 def worst_case(pricing: Pricing, bound: RequestBound, max_tokens: int) -> Decimal:
     """The most that a request can cost, whether or not its input is written to a cache."""
     output = max_tokens + bound.extra_output

@@ -49,6 +49,8 @@ def moved_paths(paths: str, checkout: Path, side: Path) -> str:
         if not real.is_relative_to(checkout):
             return entry
         own = side / real.relative_to(checkout)
-        return str(own) if os.path.lexists(own) else entry
+        # A virtual environment that a copy only links to is not the side's own.
+        is_lent = own != real == own.resolve()
+        return str(own) if os.path.lexists(own) and not is_lent else entry
 
     return os.pathsep.join(map(moved, paths.split(os.pathsep)))

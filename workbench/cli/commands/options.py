@@ -13,7 +13,9 @@ BatchName = Annotated[
     str | None, Argument(metavar="[BATCH]", help="Such as B3.", show_default=False)
 ]
 Json = Annotated[bool, Option("--json", help="Print the result, or the error, as JSON.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, stderr or warnings.")]
+Quiet = Annotated[
+    bool, Option("--quiet", "-q", help="Show only the result: no progress or stderr.")
+]
 Queue = Annotated[bool, Option("--queue", help="Wait for running batches.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before replays run an agent's tools.")]
 Everything = Annotated[bool, Option("--all", help="Leave nothing out.")]

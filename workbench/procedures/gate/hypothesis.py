@@ -127,6 +127,11 @@ class _GateFiles(NewFiles):
     def path(self, source: Path) -> str:
         """Spells in full a path outside the repository, so that it holds in any clone."""
         is_inside = any(map(source.is_relative_to, self.moved))
+        if is_inside and (source.parent.parent / "pyvenv.cfg").is_file():
+            raise SetupError(
+                f"its command runs {source.name} from a virtual environment, which cannot be "
+                "copied into a hypothesis. Activate it, name only the program, and gate again."
+            )
         return super().path(source) if is_inside else str(source)
 
     def _arm(self, settings: Settings, system: str) -> Table:

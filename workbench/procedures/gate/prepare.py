@@ -12,6 +12,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic_core import to_jsonable_python
+
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import count
@@ -327,8 +329,15 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
 
 def _texts(arm: Arm, side: Side) -> dict[str, str]:
     settings = arm.settings
-    values = settings.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
-    keys = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
+    values = settings.model_dump(exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
+
+    def plain(value: object) -> object:
+        """Only a file that a key names is spelt from its side. A `command` stays as written."""
+        return side.name_of(value) if isinstance(value, Path) else to_jsonable_python(value)
+
+    keys = [
+        f"{x} = {json.dumps(values[x], ensure_ascii=False, default=plain)}" for x in sorted(values)
+    ]
     installed = settings.skills if settings.installs_skills else []
     code = [*settings.files]
     code += [file for tool in settings.tool for file in tool.files]
@@ -336,7 +345,7 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
         code.append(settings.fixture)
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
-        SETTINGS: "\n".join(keys).replace(f"{side.top}/", ""),
+        SETTINGS: "\n".join(keys),
         "System prompt": arm.system,
         **{f"vars.{name}": value for name, value in settings.vars.items()},
         **{side.name_of(file): reach.text_of(file) for file in files},

@@ -176,13 +176,8 @@ def headline(files: Sequence[GatedFile]) -> str:
         said = ["This change made the tests worse as a whole."]
     elif any(each.conclusion.harm for each in results):
         said = ["This change made a part of a test worse.", *([f"{open_}."] if unclear else [])]
-    elif any(each.conclusion.rates_missed for each in results):
-        said = ["No test was shown to be worse, but a required pass rate is missed."]
-        said += [f"{open_}."] if unclear else []
-    elif unclear:
-        said = [f"No test was shown to be worse, but {open_}."]
     else:
-        said = [_all_held(results, len(cases))]
+        said = _none_worse(files, open_ if unclear else "")
     if gate_exit(files) == Exit.DONE and (held := ruled_out(cases)):
         in_part = unclear or any(
             x.conclusion.checks_not_held or x.may_not_have_run for x in results
@@ -202,7 +197,23 @@ def headline(files: Sequence[GatedFile]) -> str:
     return " ".join(said)
 
 
-def _all_held(results: Sequence[GateResult], tests: int) -> str:
+def _none_worse(files: Sequence[GatedFile], unclear: str) -> list[str]:
+    """What is said if nothing was shown to be worse. It speaks only of what was run."""
+    results = [each.result for each in files if each.result]
+    only_a_part = any(x.change.untested or (x.result and x.result.tools_not_tested) for x in files)
+    if any(each.conclusion.rates_missed for each in results):
+        said = ["No test was shown to be worse, but a required pass rate is missed."]
+        said += [f"{unclear}."] if unclear else []
+    elif unclear:
+        said = [f"No test was shown to be worse, but {unclear}."]
+    else:
+        said = [_all_held(results, sum(len(x.cases) for x in files), only_a_part=only_a_part)]
+    if only_a_part:
+        said[0] = f"In the part that ran, {said[0][0].lower()}{said[0][1:]}"
+    return said
+
+
+def _all_held(results: Sequence[GateResult], tests: int, *, only_a_part: bool) -> str:
     if any(each.conclusion.checks_not_held for each in results):
         return "No test was shown to be worse, but a part of one is unclear."
     if any(each.conclusion.rates_open for each in results):
@@ -210,7 +221,11 @@ def _all_held(results: Sequence[GateResult], tests: int) -> str:
     if any(each.may_not_have_run for each in results):
         return f"{count(tests, 'test')} held, but nothing shows that the change was run."
     leans = any(x.kind == "check_leans" for each in results for x in each.conclusion.doubts)
-    said = "No test was shown to be worse" if leans else "This change made no test worse"
+    said = (
+        "No test was shown to be worse"
+        if leans or only_a_part
+        else "This change made no test worse"
+    )
     return f"{said}: {count(tests, 'test')} held."
 
 

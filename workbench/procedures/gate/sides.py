@@ -1,6 +1,7 @@
 """A change, and the scenario and prompt files as each of its sides has them."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import LfsPointer, read_text, shown
 from workbench.evidence.design import PROPOSED, ArmName
 from workbench.graders.examples import example_files
-from workbench.procedures.git import Commits, Repository, fetch_large_files
+from workbench.procedures.git import Commits, Repository, fetch_large_files, lend_environments
 from workbench.scenario.difference import Line
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
@@ -24,7 +25,11 @@ from workbench.scenario.prompt_files import (
 )
 from workbench.scenario.rows.inside_cells import nested_values
 from workbench.scenario.rows.reading import column_name
+from workbench.scenario.scripts import programs_of, scripts_named
 from workbench.wire.model import Turn
+
+# The folders that lead to a `bin`, without a variable before them.
+_ENVIRONMENT = re.compile(r"(?<![\w$.{-])((?:[\w.-]+/)*[\w.-]+)/bin/")
 
 
 @dataclass(frozen=True)
@@ -142,7 +147,21 @@ def _with_large_files(top: Path, name: Path) -> Side:
             for grader in case.graders:
                 needed.update(grader.files_beside, *example_files(grader).values())
         fetch_large_files(top, needed)
+        lend_environments(top, _environments_named(side))
         return side
+
+
+def _environments_named(side: Side) -> Iterator[Path]:
+    """Each place that a command, or a script that it runs, may mean by such as `.venv/bin/`."""
+    scenario = side.scenario
+    programs = [x for arm in scenario.arms.values() for x in programs_of(arm.settings)]
+    graders = (dict(x) for case in scenario.written_cases.values() for x in case.graders)
+    programs += [(keys["command"], keys["folder"]) for keys in graders if keys.get("command")]
+    for command, folder in programs:
+        scripts = (x for x in scripts_named(command, folder) if x.suffix == ".sh" and x.is_file())
+        texts = [command, *(each.read_text(errors="replace") for each in scripts)]
+        for name in _ENVIRONMENT.findall(" ".join(texts)):
+            yield from (each / name for each in (folder, *folder.parents) if side.holds(each))
 
 
 def refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
@@ -225,6 +244,7 @@ def _with_messages_of(new: Case, case: Case, base: Side, head: Side) -> Case:
     """The case with the head's version of each message that its values are filled into.
 
     With its inputs it gets all the head's messages, unless they were written for other graders.
+    The `turns` of a case with rows are the same for every row, so they are always a prompt.
     """
     was, now = messages(head.arm, case), messages(head.arm, new)
     if was == now:
@@ -232,6 +252,11 @@ def _with_messages_of(new: Case, case: Case, base: Side, head: Side) -> Case:
     if head.with_inputs and _graded_by(base, case) == _graded_by(head, new):
         case = replace(case, prompt=new.prompt, prompt_file=new.prompt_file)
         return replace(case, turns=new.turns, turn_files=new.turn_files)
+    if case.group and new.group:
+        if (None in was) != (None in now):  # The row's input moved into the turns, or out of them.
+            case = replace(case, prompt=new.prompt, prompt_file=new.prompt_file)
+        case = replace(case, turns=new.turns, turn_files=new.turn_files)
+        was = messages(head.arm, case)
     if was.keys() != now.keys():
         return case
     turns, files = list(case.turns), dict(case.turn_files)

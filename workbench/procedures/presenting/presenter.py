@@ -94,7 +94,8 @@ class Presenter:
         unsized = self.result.conclusion.unsized
         if not unsized or self.batch.own_budget:
             return self.notes()
-        said = "" if self.opens_with_summary() else f"{sentences.SIZE_UNKNOWN} "
+        was_stopped = self.batch.stop in sentences.STOPPED
+        said = "" if self.opens_with_summary() or was_stopped else f"{sentences.SIZE_UNKNOWN} "
         offer = sentences.to_find_the_size(self.batch.file, unsized)
         return [*self.notes(), Toned(f"{said}{offer}", "quiet")]
 

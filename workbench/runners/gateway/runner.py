@@ -42,11 +42,12 @@ class GatewayRunner(ProgramRunner):
     def require_known_costs(self) -> None:
         if self.upstreams:
             self.upstreams.require_known_costs()
+            self.upstreams.require_some_price()
 
     @property
     def runs_alone(self) -> bool:
         gateway = self._gateway
-        return bool(gateway and not (gateway.was_called or gateway.upstreams.is_free))
+        return bool(gateway and not (gateway.has_worked or gateway.upstreams.is_free))
 
     def check(self) -> None:
         if self.upstreams:

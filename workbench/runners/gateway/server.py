@@ -69,6 +69,7 @@ class Visit:
         self._unanswered: dict[int, RunError] = {}
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.calls = 0
+        self.has_a_price = False  # Whether it has asked a chat model whose price is known.
         # When each call that has yet to be answered was first told to slow down.
         self._throttled: dict[int, float] = {}
         self.held: list[_Span] = []
@@ -159,6 +160,7 @@ class Visit:
             told, tools = self._call.steps.with_results(body, self._results)
         rewritten, found = upstream.rewritten(told, upstream.keys.params)
         relay = self._relay(request, upstream, dialect, rewritten, delivery)
+        self.has_a_price |= is_conversation(dialect.name)
         if relay.measured.bound.uncounted:
             # It may name an answer that has reached the program, and whose bill is still arriving.
             await self._answers_stored()
@@ -365,7 +367,12 @@ class Gateway:
         self.upstreams = upstreams
         self._visits: dict[str, Visit] = {}
         self._runs_without_calls = 0
-        self.was_called = False
+        self.was_called = self._has_served = False
+
+    @property
+    def has_worked(self) -> bool:
+        """Whether a run has shown that the program calls the gateway, and can be priced."""
+        return self._has_served or any(each.has_a_price for each in self._visits.values())
 
     @property
     def doubts(self) -> list[Doubt]:
@@ -438,6 +445,7 @@ class Gateway:
             if visit.in_flight:
                 await asyncio.wait(visit.in_flight, timeout=_LEFT_BEHIND_S)
         finally:
+            self._has_served |= visit.has_a_price or bool(visit.calls and not visit.error)
             del self._visits[token]
             left = list(visit.in_flight)
             for task in left:

@@ -84,6 +84,14 @@ class Upstream:
             return not (keys.price.input or keys.price.output)
         return self.is_local or keys.is_keyless_and_local
 
+    @property
+    def can_price_nothing(self) -> bool:
+        """Whether a call would be refused for want of a price, whichever model it names."""
+        keys = self.keys
+        if keys.price or keys.embedding_price is not None or self.is_free or not keys.base_url:
+            return False
+        return not prices.lists_models_at(keys.base_url)
+
     def rewritten(self, body: Json, params: Json) -> tuple[Json, set[str]]:
         """A program's request with `replace` applied, these `params` added, and `model` set.
 

@@ -70,6 +70,16 @@ class Upstreams:
             with _about(each.table):
                 each.require_known_costs()
 
+    def require_some_price(self) -> None:
+        """Raises SetupError if every call would be refused. A program may never use one table."""
+        if all(each.can_price_nothing for each in self.all):
+            first = self.all[0]
+            raise SetupError(
+                f"no price is known for any model at {first.keys.base_url}, so the cap could not "
+                f"hold. Add `price = {{ input = …, output = … }}` to [{first.table}], in USD per "
+                "million tokens."
+            )
+
     def for_call(self, table: str | None, dialect: Dialect) -> Upstream:
         """Who gets a call, where `table` is what its address named. Raises Refusal."""
         usual = self._by_variable.get(dialect.provider.url_variables[0])

@@ -29,7 +29,9 @@ class SideFinder:
         if not place or self._checkout not in (path, *path.parents):
             return None
         moved = self._side / path.relative_to(self._checkout)
-        return moved if moved.exists() else None
+        # A virtual environment that a copy only links to is not the side's own.
+        is_lent = moved != path == moved.resolve()
+        return moved if moved.exists() and not is_lent else None
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None

@@ -219,14 +219,3 @@ def test_a_change_cannot_send_a_key_elsewhere_in_its_own_gate(project):
     assert guarded_changes(side(""), base) == ["gateway.providers.b"]
     moved = side(f"{FURTHER}base_url = 'http://127.0.0.1:1'")
     assert guarded_changes(base, moved) == ["gateway.providers.b.base_url"]
-
-
-def test_a_missing_price_is_refused_before_any_run_or_else_after_one(project, monkeypatch):
-    monkeypatch.setenv("A_KEY", KEYS["A_KEY"])
-    agent(project, "ask('a')", "runs = 8", 'api_key_env = "A_KEY"', price="")
-    refused = project.run("measure", "s.toml")
-    assert (refused.code, "no price is known for any model" in refused.err) == (2, True)
-    # It might only embed, so here it takes a run to show that a price is missing.
-    agent(project, "ask('a')", "runs = 8", 'api_key_env = "A_KEY"', price="embedding_price = 1")
-    assert project.json("measure", "s.toml").json["stop"] == "errors"
-    assert (len(errors(project)), project.server.received) == (1, [])

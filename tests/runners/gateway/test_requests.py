@@ -104,7 +104,11 @@ def test_a_model_with_no_price_stops_the_batch_before_anything_is_sent(
     project, server, monkeypatch
 ):
     monkeypatch.setenv("MY_KEY", KEY)
-    agent(project, "ask('a')", "runs = 5\nconcurrency = 1", 'api_key_env = "MY_KEY"', price="")
+    agent(project, "ask('a')", "runs = 8", 'api_key_env = "MY_KEY"', price="")
+    refused = project.run("measure", "s.toml")
+    assert (refused.code, "no price is known for any model" in refused.err) == (2, True)
+    # This one might only embed, so it takes a run to show that a price is missing.
+    agent(project, "ask('a')", "runs = 8", 'api_key_env = "MY_KEY"', price="embedding_price = 1")
     assert project.json("measure", "s.toml").code != 0
     assert len(errors(project)) == 1 and "no price is known for `m`" in errors(project)[0]
     assert not server.received

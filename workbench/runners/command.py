@@ -61,6 +61,11 @@ class OwnProgramRunner(GatewayRunner):
     def worst_case(self, request: Request) -> Decimal:
         return self._max_run_usd
 
+    def require_known_costs(self) -> None:
+        super().require_known_costs()
+        if self.upstreams:
+            self.upstreams.require_some_price()
+
     @property
     def price_in_doubt(self) -> bool:
         return not self.upstreams and self._reported.in_doubt

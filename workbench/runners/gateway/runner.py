@@ -42,7 +42,6 @@ class GatewayRunner(ProgramRunner):
     def require_known_costs(self) -> None:
         if self.upstreams:
             self.upstreams.require_known_costs()
-            self.upstreams.require_some_price()
 
     @property
     def runs_alone(self) -> bool:

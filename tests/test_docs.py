@@ -10,6 +10,7 @@ from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import get_args
 
 import jsonschema
 import pytest
@@ -17,6 +18,7 @@ import tomli_w
 import typer
 
 from workbench.cli import app, experiments
+from workbench.common.next_steps import Action, NextStep
 from workbench.investigation.running.orders import RunFile
 from workbench.notebook import file as notebook
 from workbench.procedures.table import PROCEDURES
@@ -100,6 +102,15 @@ def test_every_command_and_flag_that_a_page_names_exists(page):
         within = getattr(command, "commands", {"": command}).values()
         flags = {flag for each in within for parameter in each.params for flag in parameter.opts}
         assert set(re.findall(r" (--[a-z-]+)", rest)) <= flags | {"--help"}, name
+
+
+def test_all_advice_names_a_command_that_exists():
+    source = Path(notebook.__file__).parents[1]
+    said = [NextStep(action, "{do}").command for action in get_args(Action)]
+    said += re.findall(
+        r"`(workbench [a-z][a-z-]+)", "".join(x.read_text() for x in source.rglob("*.py"))
+    )
+    assert {command.split()[1] for command in said} <= typer.main.get_command(app).commands.keys()
 
 
 def test_every_command_is_in_the_reference():

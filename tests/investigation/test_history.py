@@ -3,17 +3,21 @@
 import random
 import shutil
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from workbench.evidence.decisions import Observation
 from workbench.investigation.history.against import BatchDifference
 from workbench.investigation.history.sharing import brief, holds_a_row
+from workbench.investigation.state import read_investigation
 from workbench.procedures.arm_table import ArmLine, ArmTable, StoredArm
 from workbench.procedures.rows import RowResult, RowResults
 from workbench.report.history import history_chart
 from workbench.store.batch_runs import Graded, Run
+from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
+from workbench.tui import arm_tabs
 
 CASE = """
 [[case]]
@@ -220,6 +224,76 @@ def test_a_setting_adopted_from_another_file_is_a_version_of_this_one(project, m
     assert project.run("adopt", "H1", "--yes").code == 0
     told = [(x["adopted"], x["changed"], x["comparable"]) for x in history(project)]
     assert told == [(None, [], True), ("H1", ["model"], True)]
+
+
+OTHER_CASE = """
+[[case]]
+name = "other"
+kind = "target"
+prompt = "Say {{word}} 0"
+vars = { word = "it" }
+graders = [{ contains = "yes" }]
+"""
+MAKING_A_FIX = {
+    "test": [("add", "More helps", "--scenario", "h.toml"), ("test", "H1"), ("adopt", "H1", "-y")],
+    "improve": [("improve", "s.toml", "--case", "c", "--try", "new.md"), ("adopt", "H1", "-y")],
+    "grid": [("measure", "g.toml"), ("adopt", "B2", "--cell", "new.md", "-y")],
+}
+
+
+@pytest.mark.parametrize("procedure", MAKING_A_FIX)
+def test_no_change_after_an_adoption_is_lost_or_put_down_to_the_graders(
+    project, measured, procedure
+):
+    if searches := procedure == "improve":  # It needs more rows, and leaves out the other case.
+        rows = "".join(f"{question(number)},yes\n" for number in range(36))
+        project.write("rows.csv", f"question,expected\n{rows}")
+    project.scenario("runs = 1\nprice = { input = 0, output = 0 }", CASE + OTHER_CASE * searches)
+    project.write("new.md", "You answer.\nKnow 99\n")
+    project.write("h.toml", 'extends = "s.toml"\n[proposed]\nsystem = ["new.md"]\n')
+    project.write("g.toml", 'extends = "s.toml"\n[grid]\nsystem = [["base.md"], ["new.md"]]\n')
+    measured("Know 0")
+    for command in MAKING_A_FIX[procedure]:
+        assert (ran := project.run(*command)).code == 0, ran.err
+    edit(project, "s.toml", 'model = "m"', 'model = "big"\nparams = { stop = "END" }')
+    edit(project, "s.toml", "input = 0,", "input = 0.001,")
+    edit(project, "s.toml", "runs = 1", "runs = 1\nbudget_usd = 1")
+    if procedure != "grid":
+        assert "workbench measure s.toml" in " ".join(project.run("notebook").out.split())
+        assert "workbench measure s.toml" in project.run("test", "H1").err
+        assert "Next:** Run `workbench measure s.toml`" in project.run("report").out
+    project.run("measure", "s.toml")
+    assert not [x for x in project.json("notebook").json["hypotheses"] if x["stale"]]
+    edit(project, "s.toml", "output = 0 ", "output = 0.002 ")
+    project.run("measure", "s.toml")
+    fix = "new.md" if procedure == "grid" else "proposed"
+    assert project.run("rows", "B3", "--against", f"B2:{fix}").code == 0
+    if searches:
+        with closing(Store(project.root)) as store:
+            known = read_investigation(project.root)
+            tab = arm_tabs._history(known, known.standings[0].hypothesis.scenario, store)
+        assert [x.name for x in tab.lines] == ["B1", "B2:proposed", "B3", "B4"]
+
+    for _ in ("with the store", "as in a clone"):
+        _, adopted, edited, dearer = found = history(project)
+        assert [x["comparable"] for x in found] == [True] * 4
+        assert (adopted["arm"], adopted["adopted"]) == (fix, "H1" if fix == "proposed" else fix)
+        assert "+ Know 99" in adopted["diff"]
+        assert sorted(edited["changed"]) == ["model", "params.stop", "price.input"]
+        assert "- model = m\n+ model = big" in edited["diff"]
+        assert all(key in edited["diff"] for key in edited["changed"])
+        assert "Know" not in edited["diff"] and ".md" not in edited["diff"]
+        assert (dearer["changed"], "price.output" in dearer["diff"]) == (["price.output"], True)
+        shutil.rmtree(project.root / ".workbench", ignore_errors=True)
+
+    # Blame's finding has no record of its arms, nor has an earlier release's.
+    notebook = project.root / "notebook.toml"
+    lines = notebook.read_text().splitlines(keepends=True)
+    lines.remove([x for x in lines if x.startswith("versions")][1])
+    notebook.write_text("".join(lines))
+    (edited,) = (x for x in history(project) if x["batch"] == "B3")
+    assert edited["comparable"]
+    assert all(said in edited["diff"] for said in ("+ model = big", "price.input", "+ Know 99"))
 
 
 def test_cells_of_a_grid_are_compared_by_name(project, measured):

@@ -27,6 +27,14 @@ Action = Literal[
     "test",
     "topup",
 ]
+# The command that stands for an action with none of its own. `open` leads to those of the app.
+_STAND_INS: dict[Action, str] = {
+    "branch": "open",
+    "edit": "open",
+    "look_harder": "open",
+    "read_runs": "show",
+    "save": "open",
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,8 @@ class NextStep:
 
     @property
     def command(self) -> str:
-        words = ["workbench", self.action, *([self.subject] if self.subject else [])]
+        verb = _STAND_INS.get(self.action, self.action)
+        words = ["workbench", verb, *([self.subject] if self.subject else [])]
         if self.action == "topup":
             words += [self.usd or "0", *(["--runs", str(self.runs)] if self.runs else [])]
             words += [*(["--also", self.also] if self.also else []), "--resume"]

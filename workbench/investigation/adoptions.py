@@ -158,10 +158,11 @@ def _checked_by(book: Notebook, current: Current) -> str | None:
         (x, book.finding_of[x.finding].batch) for x in book.adoption if x.finding in book.finding_of
     )
     ran: list[tuple[Finding | Adoption, str]] = [*won, *measured]
-    baseline = current.baseline_fingerprint
+    baselines = (current.baseline_fingerprint, current.base and current.base.fingerprint)
+    # A fix's file may grade otherwise than the file that it extends, as `improve`'s does.
+    runs = {each.runs for each in baselines if each}
     for entry, batch in reversed(ran):
-        # A fix's file may grade otherwise than the file that it extends, as `improve`'s does.
-        if baseline and entry.fingerprint.runs == baseline.runs:
+        if entry.fingerprint.runs in runs:
             shared = entry.files.keys() & current.files.keys()
             if all(entry.files[name] == current.files[name] for name in shared):
                 return batch

@@ -54,8 +54,8 @@ class Standing:
     adoption: Adoption | None = None
     part_of: Adoption | None = None  # Another's adoption that had its whole change.
     fate: Fate | None = None  # Of whichever of those it has.
-    # Other hypotheses whose adoption has changed its baseline since it was tested.
-    overtaken_by: tuple[str, ...] = ()
+    # The adoptions that have changed its baseline since it was tested.
+    overtaken_by: tuple[Adoption, ...] = ()
     sizes: dict[str, Size] = field(default_factory=dict)  # By case.
 
     @property
@@ -149,13 +149,17 @@ class Standing:
         return bool(self.changed)
 
     @property
+    def baseline_file(self) -> str:
+        return self.current.baseline_file(self.hypothesis.scenario)
+
+    @property
     def to_test(self) -> NextStep:
         """How to get a current result. A change that the baseline has can only be measured."""
         if self.dropped and self.is_merged:
             return to_try_again(self.hypothesis.id)
         if self.stale and (self.adoption or self.is_merged) and not self.dropped:
             said = "It was adopted, so {do} to check the baseline."
-            return NextStep("measure", said, self.hypothesis.scenario)
+            return NextStep("measure", said, self.baseline_file)
         again = " again" * bool(self.attempts)
         return NextStep("test", f"{{Do}} to test it{again}.", self.hypothesis.id)
 
@@ -368,18 +372,21 @@ def _overturned(decided: list[Conclusion]) -> int:
     return against[-1] + 1 if is_ahead or (was_harder and not did_harm) else 0
 
 
-def with_adoptions(standings: list[Standing]) -> list[Standing]:
+def with_adoptions(standings: list[Standing], fates: list[Fate]) -> list[Standing]:
     """Notes on each stale standing which adoptions have moved its baseline on."""
-    winners = [each for each in standings if each.adopted]
+    winners: list[tuple[Adoption, Current | None]] = [
+        *((x.adoption, x.current) for x in standings if x.adoption and x.adopted),
+        *((x.adoption, None) for x in fates if x.adoption.cell and x.holds),
+    ]
     return [
-        replace(each, overtaken_by=tuple(x.hypothesis.id for x in winners if _overtook(x, each)))
+        replace(each, overtaken_by=tuple(x for x, now in winners if _overtook(x, now, each)))
         for each in standings
     ]
 
 
-def _overtook(winner: Standing, other: Standing) -> bool:
-    if not (winner.adoption and other.stale) or other.counted[-1].place > winner.adoption.place:
+def _overtook(adoption: Adoption, winner: Current | None, other: Standing) -> bool:
+    if not other.stale or other.counted[-1].place > adoption.place:
         return False
-    if set(winner.adoption.wrote) & set(other.changed):
+    if set(adoption.wrote) & set(other.changed):
         return True
-    return winner.current.baseline_fingerprint == other.current.baseline_fingerprint
+    return bool(winner and winner.baseline_fingerprint == other.current.baseline_fingerprint)

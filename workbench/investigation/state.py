@@ -103,9 +103,9 @@ def assemble(
         standing_of(each, notebook, scenarios.get(each.scenario), by_hypothesis[each.id])
         for each in notebook.hypothesis
     ]
-    standings = with_adoptions(standings)
     accounts = _accounts(notebook, standings, batches, recorders, scenarios)
     fates = fates_of(notebook, scenarios, files_by_name(accounts))
+    standings = with_adoptions(standings, fates)
     return Investigation(scenarios.root, notebook, standings, accounts, batches, recorders, fates)
 
 

@@ -5,17 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from workbench.common.errors import InputError
 from workbench.common.fingerprints import Fingerprint
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.investigation.adoptions import Fate
 from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
-from workbench.investigation.scenarios import Current, Scenarios
+from workbench.investigation.scenarios import Current, Scenarios, requests_of
 from workbench.investigation.state import Investigation, files_by_name
 from workbench.notebook.entries import Adoption, Finding
 from workbench.procedures.table import runs_as_written
-from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Scenario
 
 
@@ -120,16 +118,6 @@ def fullest(found: Sequence[FileFinding], arm: ArmName) -> Version | None:
         if {case.name for case in version.cases} >= each.current.scenario.written_cases.keys()
     )
     return max(scores, key=lambda version: version.passed[1], default=None)
-
-
-def requests_of(scenario: Scenario, arm: ArmName) -> frozenset[str]:
-    """Digests of what an arm sends, for one input of each case. Equal arms have equal ones."""
-    digests = Digests(scenario)
-    try:
-        cases = scenario.written_cases.values()
-        return frozenset(digests.request_of(scenario, arm, case) for case in cases)
-    except InputError:  # Only a grid's cells make its cases whole, or a file has gone.
-        return frozenset()
 
 
 def cell_like(grid: Scenario, scenario: Scenario, arm: ArmName) -> str | None:

@@ -67,6 +67,13 @@ class Procedure(ABC):
         """Reads the scenario as it is today, for a new batch or to go on with a stored one."""
         return load_scenario(file, options.flags)
 
+    def described_by(self, setup: Setup) -> Scenario | None:
+        """The scenario, with all its cases, that the batch's arms are versions of.
+
+        None if they are no versions of any, as the variants that blame runs are not.
+        """
+        return setup.specification.whole if self.runs_as_written or self.own_budget else None
+
     def doubts(self, setup: Setup) -> list[Doubt]:
         """The doubts that are known before its batch starts."""
         return [*before(setup), *judge_doubts(setup)]

@@ -1,6 +1,7 @@
 """A scenario's history, as a small chart, a table and each version's diff, or as JSON."""
 
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -124,7 +125,7 @@ def _name(version: Version) -> str | None:
     if not version.batch:
         return None
     has_one_arm = len(version.batch.design.arms) == 1
-    return version.batch.name if has_one_arm else f"{version.batch.name}:{version.arm}"
+    return version.batch.name if has_one_arm else shlex.quote(f"{version.batch.name}:{version.arm}")
 
 
 def _version_json(version: Version) -> dict[str, Any]:
@@ -143,7 +144,7 @@ def _version_json(version: Version) -> dict[str, Any]:
         "changed": version.changed,
         "comparable": version.comparable,
         "same_as": version.same_as,
-        "adopted": version.adoption.hypothesis if version.adoption else None,
+        "adopted": version.adoption and (version.adoption.hypothesis or version.adoption.cell),
         "regraded": version.finding.exploratory,
         "stored": version.batch is not None,
         "diff": untoned(version.difference),

@@ -172,7 +172,7 @@ def _standing(standing: Standing) -> Json:
         "adopted": standing.adopted,
         "adoption": standing.fate.name if standing.fate else None,
         "to_adopt": standing.left_to_do,
-        "overtaken_by": standing.overtaken_by,
+        "overtaken_by": [x.hypothesis for x in standing.overtaken_by if x.hypothesis],
         "summary": standing.summary,
         "size_known": _size_known(standing),
         "sizes": {name: _size(size) for name, size in standing.sizes.items()},

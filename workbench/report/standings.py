@@ -130,7 +130,7 @@ def why_stale(standing: Standing) -> str:
         return f"Stale: it was adopted, but the baseline no longer has its change ({changed})."
     if standing.fate and standing.fate.name == "kept":
         return f"Stale: {changed} changed since it was adopted. The baseline still has its change."
-    if winners := series(standing.overtaken_by):
+    if winners := series([each.subject for each in standing.overtaken_by]):
         return f"Stale: the baseline has moved on, with the adoption of {winners} ({changed})."
     since = " it was adopted" if standing.adoption or standing.part_of else ""
     return f"Stale: {changed} changed since{since}."

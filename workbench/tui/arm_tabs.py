@@ -166,6 +166,10 @@ def _with_settings(rivals: ArmTable, store: Store) -> ArmTable:
 
 
 def _history(known: Investigation, file: str, store: Store) -> ArmTable:
+    # A fix is a change to its baseline, and so has that file's history.
+    base = next((x.baseline_file for x in known.standings if x.hypothesis.scenario == file), file)
+    if base != file and (table := history_table(store, load_scenario(known.root / base))).lines:
+        return table
     scenario = load_scenario(known.root / file)
     table = history_table(store, scenario)
     # A grid or a fix that has no versions of its own has those of the file that it extends.

@@ -26,11 +26,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
             "compare.",
-            NextStep(
-                "measure",
-                "To check the baseline, {do}. To try another change, add a hypothesis.",
-                hypothesis.scenario,
-            ),
+            _to_check(scenario, hypothesis, " To try another change, add a hypothesis."),
         )
     digests = Digests(scenario)
     fate = fate_of(adoption, book, Current(scenario, digests.fingerprint(), digests.files()))
@@ -45,7 +41,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     if PROPOSED not in scenario.arms:
         raise InputError(
             f"{name} was adopted, and {hypothesis.scenario} no longer has a proposed arm to test.",
-            NextStep("measure", "To check the baseline, {do}.", hypothesis.scenario),
+            _to_check(scenario, hypothesis),
         )
     doubt = Doubt(
         "already_adopted",
@@ -61,13 +57,18 @@ def with_undone(scenario: Scenario, hypotheses: Sequence[Hypothesis], book: Note
     return replace(scenario, doubts=(*scenario.doubts, *doubts))
 
 
+def _to_check(scenario: Scenario, hypothesis: Hypothesis, then: str = "") -> NextStep:
+    file = Current(scenario).baseline_file(hypothesis.scenario)
+    return NextStep("measure", f"To check the baseline, {{do}}.{then}", file)
+
+
 def _refuse_if_included(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> None:
     with_it = [each for each in book.adoption if hypothesis.identity in each.included]
     if with_it and arms_are_alike(scenario):
         raise InputError(
             f"{hypothesis.id}'s change was adopted as part of {with_it[-1].subject}, so there is "
             "nothing to compare.",
-            NextStep("measure", "To check the baseline, {do}.", hypothesis.scenario),
+            _to_check(scenario, hypothesis),
         )
 
 

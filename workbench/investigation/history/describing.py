@@ -25,11 +25,11 @@ SYSTEM, PROMPT = "system", "prompt"
 
 
 def version_of(
-    store: Store, setup: Setup, name: ArmName, cases: dict[str, CaseBasis]
+    store: Store, setup: Setup, whole: Scenario, name: ArmName, cases: dict[str, CaseBasis]
 ) -> ArmVersion:
     """The version of one arm. It stores the arm's prompts, with their secrets masked."""
     scenario, secrets = setup.scenario, setup.resources.secrets
-    arm, whole = scenario.arms[name], setup.specification.whole
+    arm = scenario.arms[name]
     prompts, files = _prompts(arm, whole), prompt_files_of(arm, whole)
     sent = setup.specification.digests.request(
         Request(arm.settings, "", (), vars=arm.settings.vars)

@@ -22,8 +22,9 @@ _COMMITS_SEARCHED = 50
 
 
 def stored_difference(store: Store, before: ArmVersion, after: ArmVersion) -> list[Line]:
+    """The settings come first, so that a view which cuts a long diff still has them."""
     prompts = lines_of(stored_edits(store, before, after))
-    return prompts + settings_difference(before.settings, after.settings)
+    return settings_difference(before.settings, after.settings) + prompts
 
 
 def stored_edits(store: Store, before: ArmVersion, after: ArmVersion) -> Edits:

@@ -14,10 +14,12 @@ from workbench.investigation.history.describing import bases_of, version_of
 from workbench.investigation.history.diffs import Edits, FileVersions, lines_of, stored_edits
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Finding, Notebook, VersionFinding
+from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import finding_of, significant
 from workbench.procedures.result import BatchResult
-from workbench.procedures.table import runs_as_written
+from workbench.procedures.table import cell_of, procedure_of, runs_as_written
+from workbench.scenario.model import Scenario
 from workbench.store import batches, input_rows, versions
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
@@ -32,15 +34,15 @@ _PLAIN = re.compile(
 _SHORT_DIGEST = 6
 
 
-def note_versions(store: Store, batch: Batch, setup: Setup) -> None:
-    """Stores what each arm of a new batch is, unless it runs variants of them as blame does."""
-    if not (runs_as_written(batch.command) or batch.design.grid or batch.own_budget):
+def note_versions(store: Store, batch: Batch, procedure: Procedure, setup: Setup) -> None:
+    """Stores what each arm is, as a batch or a stage of it starts."""
+    if not (whole := procedure.described_by(setup)):
         return
-    cases = bases_of(setup)
-    for arm in (arm for arm in batch.design.arms if arm in setup.scenario.arms):
-        version = version_of(store, setup, arm, cases)
-        if batch.in_notebook and _is_of_the_file(batch) and batch.design.true_arm(arm) == BASELINE:
-            version = _with_diff(store, setup, version)
+    cases, design = bases_of(setup), batch.design
+    for arm in (arm for arm in design.arms if arm in setup.scenario.arms):
+        version = version_of(store, setup, whole, arm, cases)
+        if batch.in_notebook and not batch.own_budget and design.true_arm(arm) == BASELINE:
+            version = _with_diff(store, setup, whole, version)
         versions.keep(store, batch.id, arm, version)
 
 
@@ -70,9 +72,12 @@ def version_that_ran(store: Store, batch: Batch, arm: ArmName) -> ArmVersion | N
 def finding_with_versions(store: Store, result: BatchResult) -> Finding:
     """The notebook's entry for a result, with all that its history needs in a clone."""
     batch, found = result.batch, {}
-    for arm in batch.design.arms if _is_of_the_file(batch) else ():
+    for arm in batch.design.arms:
         if version := version_that_ran(store, batch, arm):
-            found[batch.design.true_arm(arm)] = _as_written(result, arm, version)
+            own = result
+            if batch.design.grid:  # Only a cell has cases.
+                own = procedure_of(batch).result(cell_of(batch, arm), result.runs)
+            found[batch.design.true_arm(arm)] = _as_written(own, arm, version)
     return finding_of(result).model_copy(update={"versions": found})
 
 
@@ -82,17 +87,13 @@ def first_recorded(book: Notebook) -> dict[str, datetime]:
 
 
 def ran_the_baseline(finding: Finding) -> bool:
-    is_of_arms = runs_as_written(finding.command) and not finding.grid
-    return is_of_arms and not finding.arm and bool(finding.cases)
+    is_of_arms = bool(finding.versions) or runs_as_written(finding.command)
+    return is_of_arms and not (finding.grid or finding.arm) and bool(finding.cases)
 
 
 def scored(cases: list[CaseResult]) -> list[CaseResult]:
     """The cases that a pass rate is of."""
     return [case for case in cases if not (case.design.only_gathers or case.design.metric)]
-
-
-def _is_of_the_file(batch: Batch) -> bool:
-    return runs_as_written(batch.command) and not batch.design.grid
 
 
 def _as_written(result: BatchResult, arm: ArmName, version: ArmVersion) -> VersionFinding:
@@ -136,10 +137,9 @@ def _on_every_row(case: CaseResult) -> bool:
     return case.is_total or len(case.design.rows_run) == (case.design.rows or 1)
 
 
-def _with_diff(store: Store, setup: Setup, version: ArmVersion) -> ArmVersion:
+def _with_diff(store: Store, setup: Setup, scenario: Scenario, version: ArmVersion) -> ArmVersion:
     """Adds the change since the last version in the notebook, or why that must stay out of it."""
-    scenario, digests = setup.specification.whole, setup.specification.digests
-    book = notebook.read(store.root)
+    digests, book = setup.specification.digests, notebook.read(store.root)
     traces = [Trace.of_finding(finding, book) for finding in book.findings]
     names = names_of(trace_of(scenario, digests.files(), digests.fingerprint()), traces, store.root)
     own = [x for x in book.findings if x.scenario in names and ran_the_baseline(x)]

@@ -23,7 +23,8 @@ def table_of_versions(versions: Sequence[Version]) -> ArmTable:
 
 def not_comparable(before: Version, after: Version) -> str:
     """A sentence that says why the two scores cannot be compared."""
-    return f"{after.name} cannot be compared with {before.name}: {_why_unlike(after)}."
+    other = before.name if after.branched_from else after.set_against
+    return f"{after.name} cannot be compared with {other}: {_why_unlike(after)}."
 
 
 def _why_unlike(version: Version) -> str:
@@ -54,6 +55,8 @@ def _marks(version: Version) -> list[str]:
     if version.adoption:
         marks = [f"adopted {version.adoption.hypothesis or version.adoption.cell}"]
         marks += ["since dropped"] * version.dropped
+    elif version.repeats and marks and version.written:
+        marks.insert(0, f"requests as in {version.same_as}")
     elif version.same_as and version.written and version.written.may_change_unseen:
         marks = [f"settings as in {version.same_as}"]
     elif version.same_as:

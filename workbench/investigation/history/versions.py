@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import pairwise, zip_longest
 from pathlib import Path
 
+from workbench.common.text import series
 from workbench.engine.accounts import Trace, names_of, trace_of
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.evidence.figures import Count
@@ -46,6 +47,8 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 ROWS, GRADERS = "rows", "graders"
+# The keys that name a prompt or hold its digest.
+_TEXTS = (SYSTEM, PROMPT, "template")
 _WITHHELD = {
     "rows": "The notebook has no diff, because the prompt holds text from the rows.",
     "ignored": "The notebook has no diff, because it is of a file that git leaves out.",
@@ -63,7 +66,8 @@ class Version:
     batch: Batch | None  # If it is stored here.
     adoption: Adoption | None = None  # The one that made this version the baseline.
     changed: list[str] = field(default_factory=list)  # Files, keys, "rows" and "graders".
-    comparable: bool = True  # Whether its rows and graders are known to be those of the one before.
+    comparable: bool = True  # Whether its rows and graders are known to be those of `set_against`.
+    set_against: str | None = None  # The version before, passing over those with only a verdict.
     same_as: str | None = None  # The latest earlier batch that ran this very version.
     repeats: bool = False  # That batch is the one before.
     difference: list[Line] = field(default_factory=list)
@@ -76,12 +80,12 @@ class Version:
 
     @property
     def name(self) -> str:
-        """Such as B3, or B3:proposed for the fix that was adopted from that test."""
+        """Such as B3, or B3:proposed for the fix or B3:big for the cell that was adopted."""
         return self.finding.batch if self.arm == BASELINE else f"{self.finding.batch}:{self.arm}"
 
     @property
     def written(self) -> VersionFinding | None:
-        """What its finding says of it. A finding of an earlier release has no such record."""
+        """What its finding says of it, unless that is an earlier release's or blame's."""
         return self.finding.versions.get(self.arm)
 
     @property
@@ -147,6 +151,11 @@ class Version:
         return "early stop" if has_verdicts else "some rows"
 
     @property
+    def has_only_a_verdict(self) -> bool:
+        """Whether it is an arm of a test that gave no score, and so none to compare."""
+        return bool((self.finding.status or self.finding.has_two_arms) and self.cut_short)
+
+    @property
     def is_a_confirmed_fix(self) -> bool:
         """Whether it is the proposed arm of a test that supported it."""
         is_supported = self.finding.status == "supported" and not self.finding.is_void
@@ -189,13 +198,14 @@ class PastBatches:
     def __init__(self, store: Store, root: Path) -> None:
         self._root = root
         self.book: Notebook = notebook.read(root)
-        self.batches = {x.uid: x for x in batches.select(store) if runs_as_written(x.command)}
+        self.batches = {x.uid: x for x in batches.select(store)}
+        self.of_files = [x for x in self.batches.values() if runs_as_written(x.command)]
         self.first_at = first_recorded(self.book)
         self.fates = fates_of(self.book, Scenarios(root))
         self._traces: dict[str, list[Trace]] = defaultdict(list)  # By account.
         self._accounts: dict[str | None, set[str]] = defaultdict(set)  # By file.
         findings = (Trace.of_finding(finding, self.book) for finding in self.book.findings)
-        for trace in (*findings, *map(Trace.of_batch, self.batches.values())):
+        for trace in (*findings, *map(Trace.of_batch, self.of_files)):
             self._traces[trace.account].append(trace)
             self._accounts[trace.file].add(trace.account)
         self._unplaced = [x for x in self._accounts if not (x and (root / x).exists())]
@@ -213,7 +223,7 @@ def read_history(
 ) -> list[Version]:
     """The measured versions of the file's arm, oldest first.
 
-    A grid's cells, and arms that were only proposed, are not among them.
+    A fix or a grid's cell is among them once it is adopted.
     """
     reader = _HistoryReader(store, scenario, past or PastBatches(store, scenario.root))
     baselines = list(reader.baselines())
@@ -251,15 +261,12 @@ def _without_needless(found: list[Version]) -> list[Version]:
     kept: list[Version] = []
     for version, following in zip_longest(found, found[1:]):
         before = kept[-1] if kept and kept[-1].digest == version.digest else None
-        if before and before.adoption and before.arm == PROPOSED and not version.cut_short:
+        if before and before.adoption and before.arm != BASELINE and not version.cut_short:
             kept[-1] = replace(version, adoption=before.adoption)
             continue
         is_measured_next = following and following.digest == version.digest
         is_measured_next = is_measured_next and not following.cut_short
-        is_of_a_test = (
-            version.finding.status or version.finding.has_two_arms
-        ) and not version.adoption
-        if not (is_of_a_test and version.cut_short and (before or is_measured_next)):
+        if version.adoption or not (version.has_only_a_verdict and (before or is_measured_next)):
             kept.append(version)
     return kept
 
@@ -268,7 +275,7 @@ class _HistoryReader:
     def __init__(self, store: Store, scenario: Scenario, past: PastBatches) -> None:
         self._store, self._scenario = store, scenario
         self._book, self._batches, self._first_at = past.book, past.batches, past.first_at
-        self._fates = past.fates
+        self._fates, self._of_files = past.fates, past.of_files
         self._texts = FileVersions(scenario.root)
         self._names = past.names_of(scenario)
         arm = next(iter(scenario.arms.values()))
@@ -277,7 +284,7 @@ class _HistoryReader:
 
     def baselines(self) -> Iterator[Version]:
         findings = {x.uid: x for x in self._book.findings if x.scenario in self._names}
-        for batch in (x for x in self._batches.values() if x.scenario in self._names):
+        for batch in (x for x in self._of_files if x.scenario in self._names):
             is_new = batch.uid not in findings or batch.alive or not batch.recorded
             if is_new and batch.spend.runs:
                 result = read_result(self._store, batch.id)
@@ -290,13 +297,17 @@ class _HistoryReader:
         return self._first_at.get(uid) or datetime.fromtimestamp(self._batches[uid].created, UTC)
 
     def adopted(self, baselines: list[Version]) -> Iterator[Version]:
-        """Each fix that became this arm, with its full measurement if it has one."""
+        """Each fix or cell that became this arm, with its full measurement if it has one."""
         layers = (path for path in self._scenario.sources if path.suffix == ".toml")
         own = {*self._prompt_files, *names_in(self._scenario, layers)}
         measured = {x.finding.fingerprint.runs: x.digest for x in baselines}
-        for adoption in (each.adoption for each in self._fates if each.adoption.hypothesis):
+        for adoption in (each.adoption for each in self._fates):
             tested = self._book.finding_of[adoption.finding]
-            if tested.scenario in self._names or own.intersection(adoption.wrote):
+            if not (tested.scenario in self._names or own.intersection(adoption.wrote)):
+                continue
+            if (cell := adoption.cell) and cell in tested.versions:
+                yield Version(tested, cell, adoption.at, self._batches.get(tested.uid), adoption)
+            elif adoption.hypothesis:
                 runs = [
                     Version(each, PROPOSED, adoption.at, self._batches.get(each.uid), adoption)
                     for each in (tested, *self._book.findings)
@@ -308,9 +319,10 @@ class _HistoryReader:
                 yield full[-1] if full else runs[0]
 
     def with_adopted_cells(self, found: list[Version]) -> list[Version]:
-        """Notes each cell's adoption on the first version that measured it as the baseline."""
+        """Notes an adoption on the first measurement of its cell, which an old grid lacks."""
         found = list(found)
-        for adoption in (each for each in self._book.adoption if each.cell):
+        listed = [x.adoption for x in found]
+        for adoption in (x for x in self._book.adoption if x.cell and x not in listed):
             for at, version in enumerate(found):
                 if (
                     version.at >= adoption.at
@@ -329,7 +341,7 @@ class _HistoryReader:
 
         A test's fingerprint covers its proposed arm too, so its baseline is never called stale.
         """
-        if version.arm == PROPOSED and version.adoption:
+        if version.arm != BASELINE:
             return self.fate_of(version) not in ("as_adopted", "dropped")
         if len(version.finding.versions) != 1:
             return False
@@ -340,38 +352,53 @@ class _HistoryReader:
         """The version, with how it differs from the last of the earlier ones."""
         before = earlier[-1]
         same = next((x for x in reversed(earlier) if x.digest == version.digest), None)
-        if before.written and version.written:
-            basis = [
-                name
-                for name, old, new in (
-                    (ROWS, before.written.rows, version.written.rows),
-                    (GRADERS, before.written.graders, version.written.graders),
-                )
-                if old != new
-            ]
-            changed = [] if same is before else self._changed_in_arm(before, version)
-            changed, comparable = changed + basis, not basis
+        lead: list[Line] = []
+        if version.written and before.adoption and not before.written and same is not before:
+            # Nothing says what that fix ran with, so only an earlier record shows every change.
+            at = max((at for at, x in enumerate(earlier) if x.written), default=None)
+            if at is not None:
+                earlier, before = earlier[: at + 1], earlier[at]
+                lead = [(f"Since {before.name}:", "quiet")]
+        if not (before.written and version.written):
+            changed = [x for x in self._changed_by_files(before, version)[0] if x != ROWS]
+            changed = [] if same is before and before.adoption else changed
+        elif same is before:  # A digest does not cover all settings, such as the price.
+            changed = [key for key in _changed_keys(before, version) if key not in _TEXTS]
         else:
-            changed, comparable = self._changed_by_files(before, version)
-            if same is before and before.adoption:
-                changed, comparable = [], True
+            changed = self._changed_in_arm(before, version)
+        differs = same is not before or bool(changed and before.written and version.written)
+        scored = next((x for x in reversed(earlier) if not x.has_only_a_verdict), None)
+        basis, comparable = self._changed_basis(scored, version)
         return replace(
             version,
-            changed=changed,
+            changed=changed + basis,
             comparable=comparable,
+            set_against=scored.name if scored else None,
             same_as=same.name if same else None,
-            repeats=same is before,
-            difference=[] if same is before else self._difference(earlier, version),
+            repeats=same is before and not lead,
+            difference=lead + self._difference(earlier, version) if differs else [],
         )
 
+    def _changed_basis(self, before: Version | None, after: Version) -> tuple[list[str], bool]:
+        """Which of the rows and the graders changed, and whether the scores can be compared."""
+        if not before or after.has_only_a_verdict:
+            return [], True
+        if (old := before.written) and (new := after.written):
+            basis = [ROWS] * (old.rows != new.rows) + [GRADERS] * (old.graders != new.graders)
+            return basis, not basis
+        if before.adoption and before.digest == after.digest:
+            return [], True
+        changed, comparable = self._changed_by_files(before, after)
+        return [ROWS] * (ROWS in changed), comparable
+
     def _changed_in_arm(self, before: Version, after: Version) -> list[str]:
-        old, new = (x.written.settings | x.written.digests for x in (before, after) if x.written)
-        keys = [key for key in new | old if old.get(key) != new.get(key)]
-        files = _changed_files(before, after)
+        keys, files = _changed_keys(before, after), _changed_files(before, after)
         then, now = self._prompts_of(before), self._prompts_of(after)
         edited = [name for name in now if name in files or name not in then]
-        if edited:
-            keys = [key for key in keys if key not in (SYSTEM, PROMPT, "template")]
+        if not _has_other_prompts(before, after):
+            edited, keys = [], [key for key in keys if key not in _TEXTS]
+        elif edited:
+            keys = [key for key in keys if key not in _TEXTS]
         code = [x for x in files if x not in self._row_files and not x.endswith(".toml")]
         return edited + keys or code or ["its program"]
 
@@ -399,21 +426,28 @@ class _HistoryReader:
         before = earlier[-1]
         old, new = (x.runs and versions.get(self._store, *x.runs) for x in (before, after))
         if old and new:
-            # An adopted fix goes by the names of the files that it was written into.
-            old, new = (
-                replace(stored, settings=stored.settings | version.settings)
-                for stored, version in ((old, before), (new, after))
+            then, now = _as_named(before, after)
+            old = replace(old, settings=old.settings | then)
+            return stored_difference(self._store, old, replace(new, settings=new.settings | now))
+        return _settings_changed(before, after) + self._prompts_changed(earlier, after)
+
+    def _prompts_changed(self, earlier: list[Version], after: Version) -> list[Line]:
+        before = earlier[-1]
+        is_recorded = before.written and after.written
+        if is_recorded and not _has_other_prompts(before, after):
+            return []
+        if PROPOSED not in (before.arm, after.arm):  # A fix's text may be in no file.
+            then, now = (
+                {name: x.finding.files.get(name, "") for name in self._prompts_of(x)}
+                for x in (before, after)
             )
-            return stored_difference(self._store, old, new)
-        if before.arm == after.arm == BASELINE:  # Otherwise the files are those of both arms.
-            files = dict.fromkeys([*self._prompts_of(before), *self._prompts_of(after)])
-            if edits := self._texts.edits(files, before.finding.files, after.finding.files):
-                return lines_of(edits) + _settings_changed(before, after)
-            if edits is not None and not (after.written and after.written.diff):
-                return _settings_changed(before, after)
+            if edits := self._texts.edits(then | now, then, now):
+                return lines_of(edits)
+            if edits is not None and not (is_recorded or (after.written and after.written.diff)):
+                return []
         if after.adoption and after.adoption.hypothesis:
             return toned(after.adoption.difference)
-        return self._in_notebook(earlier, after) + _settings_changed(before, after)
+        return self._in_notebook(earlier, after)
 
     def _in_notebook(self, earlier: list[Version], after: Version) -> list[Line]:
         # The first finding of a version has its diff, and that one may not be listed.
@@ -435,7 +469,35 @@ def _changed_files(before: Version, after: Version) -> list[str]:
     return [name for name in new if old.get(name) != new[name] and name not in renamed]
 
 
+def _changed_keys(before: Version, after: Version) -> list[str]:
+    """The settings and prompts that differ, between two versions that have a record."""
+    old, new = (x.settings | x.written.digests for x in (before, after) if x.written)
+    return [key for key in new | old if old.get(key) != new.get(key)]
+
+
+def _has_other_prompts(before: Version, after: Version) -> bool:
+    old, new = (x.written.digests for x in (before, after) if x.written)
+    return any(old.get(role) != new.get(role) for role in (SYSTEM, PROMPT))
+
+
+def _as_named(before: Version, after: Version) -> tuple[dict[str, str], dict[str, str]]:
+    """The settings of each. An adoption may have moved a prompt into the baseline's file."""
+    old, new = before.settings, after.settings
+    if before.arm != BASELINE:
+        old = old | {key: new[key] for key in _TEXTS if key in new and key in old}
+    return old, new
+
+
 def _settings_changed(before: Version, after: Version) -> list[Line]:
+    """What the notebook knows of the settings. One whose value it lacks is still named."""
     if not (before.written and after.written):
-        return []
-    return settings_difference(before.settings, after.settings)
+        shown = after.adoption.wrote if after.adoption else []
+        files = (x for x in _changed_files(before, after) if x in before.files and x not in shown)
+        unknown = [name for name in files if name.endswith(".toml")]
+        lines: list[Line] = []
+    else:
+        hidden = before.written.digests.keys() | after.written.digests.keys()
+        unknown = [x for x in _changed_keys(before, after) if x in hidden and x not in _TEXTS]
+        lines = settings_difference(*_as_named(before, after))
+    said = f"{series(unknown)} changed, but the notebook does not say how."
+    return [*lines, (said, "heading")] if unknown else lines

@@ -15,6 +15,7 @@ from workbench.common.text import os_cause
 from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
 from workbench.engine.scheduler import Scheduler
 from workbench.evidence.design import Stop
+from workbench.investigation.history.recording import note_versions
 from workbench.investigation.running.exports import ExportWriter
 from workbench.investigation.running.pending import Pending
 from workbench.investigation.running.recording import record_finding, record_missing_costs
@@ -99,6 +100,7 @@ class Job:
                 return stop
             batches.update(store, batch.id, seconds=self.now.seconds, started=None)
             procedure, setup = stage
+            note_versions(store, self.now, procedure, setup)
             setup.require_known_costs(setup.resources.all_runners)
             await setup.resources.check_access(setup.resources.all_runners)
             doubts, self._strategy = (

@@ -75,7 +75,7 @@ class NewBatch(Pending):
         uid = batches.new_uid()
         with locks.holding(store.folder, uid):
             batch = self._create(store, uid)
-            note_versions(store, batch, self.setup)
+            note_versions(store, batch, self.procedure, self.setup)
             if earlier := batch.design.kept_from:
                 kept = batches.named(store, earlier)
                 with store.writing():

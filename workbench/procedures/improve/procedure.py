@@ -102,6 +102,20 @@ class Improve(Procedure):
         self._refuse_too_few_runs(setup)
         return setup
 
+    def described_by(self, setup: Setup) -> Scenario | None:
+        """The confirmation's scenario, with the file's cases that the search leaves out."""
+        if not self.leader:
+            return None
+        searched = setup.specification.whole
+        try:
+            written = super().read_scenario(searched.file, setup.specification.options)
+        except InputError:  # It is being edited, which must not stop a paid search.
+            return searched
+        order = {name: at for at, name in enumerate(written.written_cases)}
+        others = (x for x in written.cases if x.written_name not in searched.written_cases)
+        cases = sorted([*searched.cases, *others], key=lambda x: order.get(x.written_name, 0))
+        return replace(searched, cases=tuple(cases))
+
     async def check(self, setup: Setup) -> None:
         await super().check(setup)
         if (keys := setup.scenario.improve) and not (self.prompts or self.leader):

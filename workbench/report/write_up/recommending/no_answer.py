@@ -21,17 +21,19 @@ from workbench.report.write_up.recommending.recommendation import (
 def nothing_shown(subject: Subject) -> Recommendation:
     why = [_why_open(each) for each in subject.standings[-NAMED:] if not each.is_merged]
     steps, doubts = what_would_show(subject), list[Doubt]()
+    merged = [x for x in subject.standings if x.is_merged and not _is_measured(subject, x)]
     if loose := [each for each in subject.found if not each.finding.status]:
         last = next((each for each in reversed(loose) if each.is_current), loose[-1])
         why.insert(0, _why_no_answer(last))
         doubts += last.finding.doubts if last.is_current else []
-        steps += _after(last)
-    if merged := [x for x in subject.standings if x.is_merged and not _is_measured(subject, x)]:
-        again = NextStep(
-            "measure", "{Do} to measure it as it is now.", baselines_file(subject, merged[-1])
-        )
-        steps = steps if any(not x.is_current for x in loose[-1:]) else [str(again), *steps]
-    steps = steps or ["Test a change with `workbench branch`, or compare several in a [grid]."]
+        steps += _after(last) if last.is_current or not merged else []
+    if merged:
+        file = baselines_file(subject, merged[-1])
+        steps.insert(0, str(NextStep("measure", "{Do} to measure it as it is now.", file)))
+    steps = steps or [
+        "Write a change under [proposed] and add it with `workbench add`, or compare several in a "
+        "[grid]."
+    ]
     measured = (subject.baseline(each) for each in subject.files.values() if each.scenario)
     return Recommendation(
         Toned(_headline(subject.fates), "quiet"),

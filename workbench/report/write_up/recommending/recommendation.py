@@ -59,7 +59,7 @@ def baselines_file(subject: Subject, standing: Standing) -> str:
         if x.fingerprint and x.fingerprint == standing.current.baseline_fingerprint
     )
     own = {each.hypothesis.scenario for each in subject.standings}
-    return next((file for file in same if file not in own), standing.hypothesis.scenario)
+    return next((file for file in same if file not in own), standing.baseline_file)
 
 
 def to_release(adoption: Adoption) -> str:

@@ -119,8 +119,9 @@ def test_a_searched_fix_a_cell_and_a_tested_fix_are_adopted_in_a_row(project, se
     assert "Adopted: H1." in report(project)
     assert "stale" not in project.run("history", "s.toml").out
     project.run("measure", "s.toml")
-    (version,) = project.json("history", "s.toml").json["versions"]
-    assert (version["batch"], version["adopted"], version["changed"]) == ("B2", "H1", [])
+    searched, version = project.json("history", "s.toml").json["versions"]
+    assert (searched["batch"], searched["complete"], version["comparable"]) == ("B1", False, True)
+    assert (version["batch"], version["adopted"], version["changed"]) == ("B2", "H1", ["base.md"])
 
     project.write("grid.toml", 'extends = "s.toml"\nbudget_usd = 9\n[grid]\nmax_tokens = [9, 8]')
     cell = project.json("measure", "grid.toml").json["grid"][1]["name"]

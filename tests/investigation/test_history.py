@@ -296,6 +296,18 @@ def test_no_change_after_an_adoption_is_lost_or_put_down_to_the_graders(
     assert all(said in edited["diff"] for said in ("+ model = big", "price.input", "+ Know 99"))
 
 
+def test_an_adopted_cell_is_named_as_what_made_a_finding_stale(project, server):
+    server.answer = lambda received: "fine"
+    project.scenario("runs = 1")
+    project.write("h.toml", 'extends = "s.toml"\n[proposed]\nmax_tokens = 9\n')
+    project.write("g.toml", 'extends = "s.toml"\n[grid]\nmodel = ["m", "big"]\n')
+    project.run("add", "Shorter helps", "--scenario", "h.toml")
+    project.run("test", "H1")
+    project.run("measure", "g.toml")
+    project.run("adopt", "B2", "--cell", "big", "-y")
+    assert "with the adoption of `big` (s.toml)" in " ".join(project.run("notebook").out.split())
+
+
 def test_cells_of_a_grid_are_compared_by_name(project, measured):
     project.write("new.md", "Know 12\n")
     edit(project, "s.toml", "[[case]]", '[grid]\nsystem = [["base.md"], ["new.md"]]\n[[case]]')

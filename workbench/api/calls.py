@@ -102,6 +102,9 @@ def _call(procedure: Procedure, arms: list[object], given: Keys) -> Result:
         flags = Flags(keys, True, ".toml", list(map(str, functions.files)))
         title = f"{procedure.command}({', '.join(_titles(arms))})"
         scenario = load_scenario(Path.cwd() / title, flags)
+        cases = [given, *given.get("case", ())]
+        datasets = [case.get(key) for case in cases for key in ("dataset", "cases_file")]
+        scenario = functions.with_their_texts(scenario, datasets)
         pending = _with_its_own_budget(procedure, scenario, Options(flags=flags))
         with functions.served(scenario):
             return _run(pending)

@@ -12,10 +12,12 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
+from workbench.api.held import held_by
 from workbench.api.inherited import Inherited
 from workbench.common.errors import InputError
 from workbench.graders import python_caller
@@ -58,6 +60,15 @@ class Functions:
         module = f"sys.modules[{__name__!r}]"
         file.write_text(f"import sys\n{name_of(function)} = {module}.in_this_run[{file.stem!r}]\n")
         return file
+
+    def with_their_texts(self, scenario: Scenario, datasets: list[object]) -> Scenario:
+        """Tells each arm what its function holds, apart from the rows that it is tested on."""
+        arms = dict(scenario.arms)
+        for name, arm in scenario.arms.items():
+            for file, function in self._held.items():
+                if dict(arm.settings).get("function") == f"{file}:{name_of(function)}":
+                    arms[name] = replace(arm, held=held_by(function, datasets))
+        return replace(scenario, arms=arms)
 
     def discard(self) -> None:
         for file in self._held:

@@ -238,6 +238,7 @@ def after(
     in_runs = void_tests.in_runs(store, setup, batch_runs.batch)
     yield from (each for each in in_runs if each.text not in said)
     yield from doubts_on_replays(store, setup, batch_runs.batch, result)
+    yield from void_tests.rows_sent_as_examples(store, setup, batch_runs, result)
     yield from _lopsided_errors(batch_runs)
     yield from _literal_rules(store, setup.scenario, batch_runs.batch)
     yield from _other_forms(store, batch_runs.batch)

@@ -21,7 +21,7 @@ from workbench.evidence.design import (
 from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Case, Flags, Scenario
-from workbench.scenario.rows.given_away import answer_sent, is_pasted_by_the_change, pasted_rows
+from workbench.scenario.rows.given_away import answer_sent, pasted_by_hand, pasted_rows
 from workbench.scenario.templates.filling import braced
 
 _RUNS_TO_MEASURE, _RUNS_TO_READ = 12, 30
@@ -167,14 +167,9 @@ def _pasted_cases(scenario: Scenario) -> set[str]:
     files = defaultdict(list)
     for case in (x for x in scenario.cases if x.group and x.row and not x.in_dataset):
         files[case.group].append(case)
-    by_hand = (x for x in scenario.cases if not x.row and len(scenario.arms) == 2)
     return {
         *(rows[x].name for rows in files.values() for x in pasted_rows(scenario, rows)),
-        *(
-            case.name
-            for case in by_hand
-            if not scenario.grid and is_pasted_by_the_change(scenario, case)
-        ),
+        *pasted_by_hand(scenario),
     }
 
 

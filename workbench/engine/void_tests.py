@@ -1,5 +1,6 @@
 """Finds what makes a test void: before it starts, and in its runs as they come in."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,13 +8,15 @@ from dataclasses import replace
 from workbench.common.doubts import Doubt
 from workbench.common.errors import suggest
 from workbench.common.next_steps import NextStep
-from workbench.common.text import one_line
+from workbench.common.text import count, one_line
 from workbench.engine import replay_doubts
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence.design import CaseDesign
 from workbench.runners import inline_thinking
-from workbench.store import symptoms
+from workbench.scenario.rows.given_away import rows_sent_with_others
+from workbench.store import runs, steps, symptoms
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
@@ -216,6 +219,47 @@ def overridden_changes(
             f"change was not tested. {fix}",
             voids=not harmed,
         )
+
+
+def rows_sent_as_examples(
+    store: Store, setup: Setup, batch_runs: BatchRuns, result: StoredResult
+) -> Iterator[Doubt]:
+    """A good verdict that counts rows which a gateway shows to be the program's examples.
+
+    They may come from a database, say, so that no search of its files could set them apart.
+    """
+    arms = setup.design.arms
+    settings = [setup.scenario.arms[arm].settings for arm in arms]
+    if len(arms) > 2 or not getattr(settings[-1], "gateway", None):
+        return
+    for case in (x for x in setup.design.cases if x.rows):
+        decision = result.decisions.get(case.name)
+        if not decision or decision.verdict not in ("better", "held", "met"):
+            continue
+        copied = set[int]()
+        for arm in reversed(arms):
+            its = [x for x in batch_runs.runs.values() if (x.arm, x.input) == (arm, case.input)]
+            ran = [(x.row, x) for x in its if x.row is not None]
+            sent = [(row, _sent_in(store, run.id)) for row, run in ran[:_ROWS_TRIED]]
+            shown = rows_sent_with_others(sent, setup.scenario.inputs_of[case.name])
+            if arm == arms[-1]:
+                copied = shown & {row for row, run in ran if run.outcome == "pass"} - case.pasted
+            elif not case.min_pass:  # A row that both arms are shown, or always pass, is no gain.
+                copied &= {row for row, run in ran if run.outcome == "fail"} - shown
+        if copied:
+            yield Doubt(
+                "rows_pasted",
+                f"The program sent {count(len(copied), 'row')} of `{case.name}` with the answer in "
+                "the runs of other rows, so passing may show only that the model can copy. Use "
+                "examples that are not in the dataset.",
+                voids=True,
+                case=case.name,
+            )
+
+
+def _sent_in(store: Store, run: int) -> str:
+    requests = [step.request for step in steps.of_run(store, runs.get(store, run))]
+    return json.dumps(requests, ensure_ascii=False)
 
 
 def _system_never_read(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:

@@ -212,6 +212,11 @@ class Arm:
     # For a runner that needs no prompt: what stands for one, if there is no `template` either.
     usual_prompt: str | None = None
     replies: Mapping[tuple[str, str], str] = field(default_factory=dict)  # If stored, by `row_key`.
+    # In a gate: this side's version of each changed file that its program may read.
+    changed_files: tuple[Path, ...] = field(default=(), compare=False)
+    # For a function that a Python program passed: the texts that it holds, by the file of their
+    # code. A file with None counts whole. They may hold secrets, so they are never stored.
+    held: Mapping[Path, str | None] | None = field(default=None, compare=False, repr=False)
 
     @property
     def templates(self) -> Templates:

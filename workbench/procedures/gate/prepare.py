@@ -24,7 +24,12 @@ from workbench.procedures.gate import reach
 from workbench.procedures.gate.case_edits import case_edits, listed, named_cases
 from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
-from workbench.procedures.gate.scenarios import held_to_the_base, joined, with_its_share
+from workbench.procedures.gate.scenarios import (
+    held_to_the_base,
+    joined,
+    with_changed_files,
+    with_its_share,
+)
 from workbench.procedures.gate.sides import Change, Side, read_sides, versions
 from workbench.procedures.git import Commits, Repository
 from workbench.scenario.difference import SETTINGS, Line, text_difference
@@ -184,7 +189,7 @@ def _read_arm(
     if other := reach.beyond_the_scenario(code, base, head):
         change.difference.append(("Changed files that the program may read", "heading"))
         change.difference.extend((name, "") for name in other)
-    setup = Gate(change).set_up(scenario, options)
+    setup = Gate(change).set_up(with_changed_files(scenario, change), options)
     if left_out := len(setup.scenario.left_out):
         change.notes.append(f"`--case` left out {left_out} of {len(scenario.inputs_of)} cases.")
         change.left_out.append(f"{count(left_out, 'case')} that `--case` left out")

@@ -12,6 +12,7 @@ from workbench.procedures.gate.scenarios import (
     moved_checkout,
     refuse_moved_checkout,
     scenario_between,
+    with_changed_files,
     with_its_share,
 )
 from workbench.procedures.gate.sides import Change
@@ -36,7 +37,8 @@ class Gate(Compare):
         return Commits(change.base, change.head, arm=change.arm, with_inputs=change.with_inputs)
 
     def read_scenario(self, file: Path, options: Options) -> Scenario:
-        return with_its_share(scenario_between(file, self.change), self.change)
+        scenario = with_changed_files(scenario_between(file, self.change), self.change)
+        return with_its_share(scenario, self.change)
 
     def result(self, batch: Batch, runs: BatchRuns) -> GateResult:
         return GateResult(batch, runs, self.change)

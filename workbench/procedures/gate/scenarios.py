@@ -93,6 +93,15 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
     return scenario
 
 
+def with_changed_files(scenario: Scenario, change: Change) -> Scenario:
+    """Tells each side's arm which changed files its program may read."""
+    arms = dict(scenario.arms)
+    # If both sides are one commit, they have one copy and no changed file.
+    for name, top in zip(scenario.arms, scenario.copies, strict=False):
+        arms[name] = replace(arms[name], changed_files=tuple(top / x for x in change.program_files))
+    return replace(scenario, arms=arms)
+
+
 def with_its_share(scenario: Scenario, change: Change) -> Scenario:
     """Divides `alpha` among a gate's batches, and a scenario's cap among its arms.
 

@@ -112,7 +112,7 @@ class PythonRunner(OwnProgramRunner):
         names = ", ".join(sorted(name_within(self._named.folder, file) for file in files)[:5])
         said = (
             f"`{self._named.name}` read {names}, which could not be told from its code. List "
-            "that in `files`, or an edit there will not make a finding stale or start the gate."
+            "that in `files`, or an edit there will not make a finding stale."
         )
         # A row may have chosen the file, so its name stays out of the notebook.
         kept = f"`{self._named.name}` read files that `files` does not list."

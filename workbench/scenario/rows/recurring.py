@@ -1,14 +1,17 @@
-"""Finds the rows that ask one question, though an id or a note tells them apart."""
+"""Finds the rows that ask one question, though an id, a note or a greeting tells them apart."""
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 # An id, a date, a name or a channel fits in these. Bytes count for scripts that have no spaces.
 _SHORT_WORDS, _SHORT_BYTES = 3, 40
 _NEARLY_ALL = 0.9
 # Rows agree on an answer if this share of them expect it, or all but one: labels have mistakes.
 _AGREEING = 0.8
+# A greeting or thanks has up to this many words, and the question between them twice as many.
+GREETING_WORDS = 4
+_PUNCTUATION = " .,;:!?"
 
 Cells = tuple[str, ...]
 
@@ -45,6 +48,46 @@ def recurring_questions(inputs: Sequence[Cells], expected: Sequence[Cells]) -> d
         if settles:
             found |= dict.fromkeys(rows, question)
     return found
+
+
+def without_greetings(inputs: Sequence[Cells], expected: Sequence[Cells]) -> list[Cells]:
+    """The `plain` inputs, where each that only adds a few words around another's has that text.
+
+    The two must expect the same, and agree in any other long cells.
+    """
+    groups: dict[tuple[Cells, Cells], list[tuple[str, int]]] = defaultdict(list)
+    for number, cells in enumerate(inputs):
+        if len(text := max(cells, key=len, default="")) > _SHORT_BYTES:
+            others = tuple(x for x in cells if x is not text and is_long(x)) if cells[1:] else ()
+            groups[expected[number], others].append((text, number))
+    found = list(inputs)
+    for rows in (each for each in groups.values() if len(each) > 1):
+        bare: dict[str, str] = {}  # By a text without its last marks, the question in it.
+        openings: set[str] = set()
+        for text, number in sorted(rows, key=lambda x: (len(x[0]), x[0])):
+            question = next((bare[x] for x in _trimmed(text, openings) if x in bare), text)
+            bare.setdefault(text.rstrip(_PUNCTUATION), question)
+            openings.add(text[:_SHORT_BYTES])
+            if question != text:
+                found[number] = tuple(question if x == text else x for x in inputs[number])
+    return found
+
+
+def _trimmed(text: str, openings: Collection[str]) -> Iterator[str]:
+    """The text without a few words at either end, wherever it then has one of these openings."""
+    start = 0
+    for _ in range(GREETING_WORDS + 1):
+        if text[start : start + _SHORT_BYTES] in openings:
+            end = len(text)
+            for _ in range(GREETING_WORDS + 1):
+                if (
+                    end - start < len(text)
+                    and text.count(" ", start, end) >= 2 * GREETING_WORDS - 1
+                ):
+                    yield text[start:end].rstrip(_PUNCTUATION)
+                end = max(text.rfind(" ", start, end), start)
+        if not (start := text.find(" ", start) + 1):
+            return
 
 
 def is_long(cell: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.common.fingerprints import digest, digest_of_texts
-from workbench.scenario.rows.recurring import Cells, plain, recurring_questions
+from workbench.scenario.rows.recurring import Cells, plain, recurring_questions, without_greetings
 
 
 class RowUnit(NamedTuple):
@@ -23,11 +23,12 @@ def units_of(
     """Each row's unit, given the columns of its input and its cluster, and the share to hold back.
 
     A row's side depends on that row alone, so it stays as the file grows. Two things can move one.
-    A question that recurs takes the side of its long cells. An input that is in two clusters joins
-    them, and they are shown if either was.
+    A question that recurs takes the side of its long cells, without any greeting. An input that is
+    in two clusters joins them, and they are shown if either was.
     """
     sent = [tuple([plain(cells.get(column, "")) for column in inputs]) for cells in rows]
     if not cluster:
+        sent = without_greetings(sent, expected)
         questions = recurring_questions(sent, expected)
         keys = [_input_key(questions.get(number, own)) for number, own in enumerate(sent)]
         return [RowUnit(key, _draw(key) < share) for key in keys]

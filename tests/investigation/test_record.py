@@ -12,6 +12,7 @@ from textwrap import dedent
 import pytest
 
 from tests.support.agents import CLIENT, agent
+from tests.support.github import Repository
 from tests.support.project import finish, until
 from tests.support.provider import says
 from tests.support.server import PRICE, chat, json_answer, refusal
@@ -98,7 +99,9 @@ def test_a_recorded_program_gets_a_scenario_that_replays_it(
             turns += [json.load(post(sent))["choices"][0]["message"], turns[0]]
         print(turns[-2]["content"])
     """
-    project.write("agent.py", CLIENT + dedent(code))
+    code = dedent(code).replace(": turns}", ': [{"role": "system", "content": "Help."}, *turns]}')
+    project.write("agent.py", CLIENT + code)
+    Repository(project, files={"prompts/own.md": "Help.\n"}, as_it_is=True)
     command = (*PROGRAM, "--password", "open-sesame", *["Where is it?"] * as_argument)
     project.run("record", "-o", "log.jsonl", *command)
     project.run("record", "-o", "log.jsonl", "--", "true")
@@ -106,7 +109,8 @@ def test_a_recorded_program_gets_a_scenario_that_replays_it(
     told = " ".join(project.json("capture", "log.jsonl", *flags).json["next"])
     assert ("change the line `command`" in told, "masked" in told) == (not as_argument, True)
     text = (project.root / "agent.toml").read_text()
-    assert KEY not in text and "open-sesame" not in text and 'files = ["agent.py"]' in text
+    assert KEY not in text and "open-sesame" not in text
+    assert 'files = ["agent.py", "prompts/own.md"]' in text and "max_run_usd = 0.01\n" in text
     assert ("$(cat)" in text) == as_argument
     ran = project.json("measure", "agent.toml", "--runs", 1)
     assert (ran.counts(), ran.json["warnings"], len(server.received)) == ([0, 1, 0, 0], [], 3)
@@ -338,5 +342,7 @@ def test_an_agents_stages_join_by_question_and_reply_and_strangers_do_not():
     assert place("Work.", "Where is my mug? Plan: Look.", "Here.") == mug != hat
     assert place("Check.", "Where is my hat?", "Safe.") == hat
     assert place("Work.", "Who are you? Look.", "Me.") not in (mug, hat)
+    draft = place("Draft.", "How long have I?", "30 days.")
+    assert place("Sum up.", "Is it 30 days.", "Yes!") != draft == place("Tidy.", "30 days.", "Ok.")
     now[0] = 60
     assert place("Translate.", "Where is my hat?", "Wo?") not in (mug, hat)

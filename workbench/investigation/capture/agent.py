@@ -1,19 +1,22 @@
 """Writes the scenario of a program that `record` ran, with a case that replays one trace."""
 
 import copy
+import json
 import os
 import shlex
 from dataclasses import replace
-from decimal import Decimal
+from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 from urllib.parse import unquote_plus
 
+from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.secrets import MASK
 from workbench.common.text import one_line, shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.log import Log, LoggedCall
 from workbench.investigation.capture.case import Captured, Wanted, new_scenario_path
+from workbench.investigation.capture.own_prompt import file_holding
 from workbench.investigation.capture.recording import replayed_case
 from workbench.investigation.record.providers import (
     RecordedProgram,
@@ -21,12 +24,16 @@ from workbench.investigation.record.providers import (
     program_behind,
     tables_in,
 )
+from workbench.runners.base import DEFAULT_MAX_RUN_USD
+from workbench.runners.prices import DEFAULT_MAX_TOKENS, Pricing, declared, listed
 from workbench.scenario.scripts import looks_like_a_script
-from workbench.scenario.settings import ProviderKeys
+from workbench.scenario.settings import Price, ProviderKeys
 from workbench.scenario.writing.new_files import NewFiles
-from workbench.wire.model import Json
+from workbench.wire.model import Json, Usage
+from workbench.wire.table import PROVIDERS
 
 _THE_PROMPT = '"$(cat)"'
+_ROOM = 5  # A run may take more steps than the recorded one did.
 
 
 def program_of(log: Log, call: LoggedCall, root: Path) -> RecordedProgram | None:
@@ -44,6 +51,9 @@ def as_agent(
     folder, trace = root / program.folder, [conversation_in(log, x) for x in log.trace_of(live)]
     paths = filter(os.path.isfile, (folder / word for word in program.command))
     scripts = [x for x in paths if root in x.parents and looks_like_a_script(x)]
+    # Then an edit of a prompt is seen, and `adopt` can make one.
+    prompts = filter(None, (file_holding(x, root) for x in dict.fromkeys(y.system for y in trace)))
+    gateway = _gateway(program, trace, root, files)
     given = _prompt_among(program.command[1:], trace[0])
     case, made = replayed_case(log, live, wanted, files, None, given)
     words = [_THE_PROMPT if given and x == given else shlex.quote(x) for x in program.command]
@@ -52,10 +62,11 @@ def as_agent(
     keys = {
         "runner": "command",
         "command": f'cd "$WORKBENCH_SCENARIO_DIR"{place} && {" ".join(words)}',
-        "files": list(map(files.path, scripts)) or None,
+        "files": list(map(files.path, dict.fromkeys([*scripts, *prompts]))) or None,
         "pass_env": program.pass_env or None,
         "budget_usd": cap,
-        "gateway": _gateway(program, trace, root, files),
+        "max_run_usd": _run_limit(trace, gateway),
+        "gateway": gateway,
         "case": [case],
     }
     with files.saved(keys):
@@ -84,6 +95,36 @@ def _gateway(
             # One price stands for all its models, and the cap holds only with the dearest.
             table["price"] = {x: max(y[x] for y in prices) for x in prices[0]} if prices else None
     return gateway
+
+
+def _run_limit(trace: list[Conversation], gateway: Json) -> Decimal | None:
+    """Several times the most that the trace's calls could cost, if that is under the default.
+
+    A plan counts every run at its limit until one has been billed.
+    """
+    worst = ZERO
+    for said in trace:
+        # A call with an image is reserved at the model's whole context.
+        if said.had_images or not (pricings := _pricings(said.settings, gateway)):
+            return None
+        sent = json.dumps([said.system, said.turns, said.settings["params"]], default=str)
+        embedded = json.dumps([asked for asked, _ in said.embeddings])
+        # A token has at least one byte.
+        usage = Usage(
+            len(sent) + len(embedded), said.settings.get("max_tokens") or DEFAULT_MAX_TOKENS
+        )
+        worst += max(pricing(usage) for pricing in pricings)
+    limit = (worst * _ROOM).quantize(Decimal("0.01"), ROUND_CEILING)
+    return limit if 0 < limit < DEFAULT_MAX_RUN_USD else None
+
+
+def _pricings(arm: Json, gateway: Json) -> list[Pricing]:
+    """Each price at which the gateway may count a call: its tables' own, and the listed one."""
+    prices = [Price(**x["price"]) for x in tables_in(gateway) if x.get("price")]
+    pricings = [declared(x) for x in prices if None not in (x.input, x.output)]
+    provider = PROVIDERS.get(arm["runner"])
+    known = provider and listed(arm["model"] or "", provider, arm["base_url"])
+    return [*pricings, known] if known else pricings
 
 
 def _to_check(file: Path, given: str) -> list[str]:

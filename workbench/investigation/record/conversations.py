@@ -156,7 +156,11 @@ class Conversations:
         ]
         # Many users may get one reply, so the question decides between them.
         fitting = [x for x in pasted if x.is_asked_in(asked) and instructions not in x.used]
-        if fitting := fitting or [x for x in pasted if len(x.reply) >= _TELLING_REPLY]:
+        fitting = fitting or [x for x in pasted if len(x.reply) >= _TELLING_REPLY]
+        # A short reply may stand in a message by chance, but hardly as the whole of it.
+        if fitting := fitting or [
+            x for x in pasted if x.reply in asked and instructions not in x.used
+        ]:
             stage = max(fitting, key=lambda x: x.is_asked_in(asked))
             stage.passed_to.add(instructions)
             return stage

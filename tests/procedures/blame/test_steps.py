@@ -53,6 +53,25 @@ def test_it_names_the_step_pays_only_for_live_calls_and_adds_a_hypothesis(projec
     assert [measured.counts(case=n)[:2] for n in (0, 1)] == [[0, 1], [1, 0]]
 
 
+def test_a_pasted_text_that_varies_is_quoted_as_a_lead(project, server, tmp_path_factory):
+    seen = tmp_path_factory.mktemp("outside") / "seen"
+    server.answer = lambda got: says(got, "bad" if "Archived" in got.prompt else "good")
+    code = f"""
+        found = "Any time." if os.path.exists({str(seen)!r}) else "Archived: no returns."
+        open({str(seen)!r}, "w")
+        print(ask(f"Passage:\\n{{found}}\\nMay I return it?"))
+    """
+    project.write("notebook.toml", "")
+    agent(project, code)
+    project.run("measure", "s.toml")
+    ran = project.run("blame", "--run", "R1", "--runs", "30", "--concurrency", "1")
+    said = " ".join(ran.out.split())
+    assert (ran.code, "Step 1's request differs from run to run" in said) == (3, True)
+    assert "R1 sent “Archived: no returns.”, and" in said and "workbench patterns B1" in said
+    assert "not finished" not in said
+    assert "Archived" not in (project.root / "notebook.toml").read_text()
+
+
 def test_it_stops_at_the_cap_and_goes_on_after_a_top_up(project, server):
     slipping_conversation(project, server, at=1, cap=0.22)
     assert project.json("blame", "--run", "R1").json["stop"] == "budget"

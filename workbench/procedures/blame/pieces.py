@@ -20,6 +20,7 @@ from workbench.procedures.gate.scenarios import scenario_between
 from workbench.procedures.git import Commits
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
+from workbench.steps.step import Step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +89,10 @@ class Pieces(ABC):
     def described(self, found: SearchAnswer) -> SearchAnswer:
         """Adds what only this kind has to say."""
         return found
+
+    def why_unmatched(self, mix: Mix, made: Sequence[Step]) -> Doubt | None:
+        """What it can tell from the steps of a run that could not be matched to its recording."""
+        return None
 
     def draft(self, found: SearchAnswer) -> Draft:
         """The two mixes of the first confirming test, as arms."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from workbench.common.doubts import Doubt
 from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
@@ -46,7 +47,7 @@ class BlamePresenter(Presenter):
 
     def _answer(self) -> Iterator[Part]:
         found, wording = self.result.answer, self.result.wording
-        yield Toned(wording.summary, "heading" if found.confirmed else "unclear")
+        yield Toned(self.result.headline(), "heading" if found.confirmed else "unclear")
         if 0 < len(found.culprits) < len(found.suspects):
             yield f"The other {wording.noun}s are not cleared: they may have some effect too."
         if found.confirmed and found.smallest and found.smallest.file:
@@ -98,7 +99,10 @@ class BlamePresenter(Presenter):
             return Toned(wording.confirmation + kept, "supported")
         if batch.stop in STOPPED:
             return Toned(f"{STOPPED[batch.stop].capitalize()}, with no culprit yet", self.tone)
-        return Toned(wording.summary, self.tone)
+        return Toned(self.result.headline(), self.tone)
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        return [] if self.batch.stop in STOPPED else self.result.doubts_in_headline()
 
     def remarks(self) -> list[Toned]:
         found, wording = self.result.answer, self.result.wording

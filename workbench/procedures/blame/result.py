@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
 from workbench.common.text import at_most, count, one_line, series
 from workbench.evidence.figures import rate_ruled_out
@@ -293,6 +294,9 @@ class BlameResult(BatchResult):
         if voiding := self.conclusion.voided_by:
             return f"No culprit is named: the search is void. {voiding[0].text}"
         return self.wording.summary
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        return self.conclusion.voided_by[:1]
 
     @property
     def summary_to_commit(self) -> str:

@@ -23,9 +23,11 @@ from workbench.procedures.blame.answer import KindName, SearchAnswer, SmallestIn
 from workbench.procedures.blame.pieces import Pieces, mix_of, numbers_of
 from workbench.procedures.blame.result import wording_of
 from workbench.scenario.model import Case
+from workbench.store import replays, steps
 from workbench.store.batch_runs import BatchRuns, Graded, Run
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
+from workbench.store.runs import get as stored_run
 
 # The arm of a run that is none of the scenario's own. Its input lists its pieces.
 MIX = "mix"
@@ -81,7 +83,7 @@ class Searcher(Strategy):
         runs = [run for run in self.runs.runs.values() if run.is_evidence]
         if any(x.observation.outcome == "no_signal" for run in runs for x in run.grades.values()):
             # No signal counts as a failure here, so such a replay would get its step blamed.
-            self._unmatched = unmatched_replays(self._store, self.runs.batch, voids=True)
+            self._unmatched = self._unmatched or self._why_unmatched()
         landed: list[tuple[Mix, Outcome]] = []
         self._defect = None
         for run in runs:
@@ -94,6 +96,16 @@ class Searcher(Strategy):
             self._search.add(mix, outcome)
         self._landed = landed
         self._pending = [self._slots.mix_in(run) for run in runs[len(landed) :]]
+
+    def _why_unmatched(self) -> Doubt | None:
+        store, batch = self._store, self.runs.batch
+        if (number := replays.first_unmatched(store, batch)) and number in self.runs.runs:
+            made = steps.of_run(store, stored_run(store, number))
+            if doubt := self._pieces.why_unmatched(
+                self._slots.mix_in(self.runs.runs[number]), made
+            ):
+                return doubt
+        return unmatched_replays(store, batch, voids=True)
 
     @property
     def ending(self) -> tuple[Stop, str] | None:

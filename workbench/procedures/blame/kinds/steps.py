@@ -1,8 +1,10 @@
 """The steps of a run that failed. Replaying the first so many shows how likely failure was then."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from workbench.common.doubts import Doubt
 from workbench.common.text import one_line
 from workbench.engine.specification import Specification
 from workbench.evidence.blame.in_order import AmongSteps
@@ -15,14 +17,17 @@ from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of
 from workbench.procedures.blame.result import passed
 from workbench.scenario.model import Arm, Case
 from workbench.steps.embeddings import after_which, answered, without_embeddings
+from workbench.steps.matching import Gist, steady
 from workbench.steps.replay import Replay
 from workbench.steps.results import Returned, returned_in, without_results
 from workbench.steps.step import Step
-from workbench.store import runs, steps
+from workbench.store import batches, runs, steps
 from workbench.store.database import Store
 from workbench.wire.embeddings import inputs_of
+from workbench.wire.reading import messages_of
 
 _SHOWN = 2000  # Characters of a piece.
+_QUOTED = 400
 
 
 class StepPieces(Pieces):
@@ -43,6 +48,7 @@ class StepPieces(Pieces):
         with closing(Store(self.scenario.root, create=False)) as store:
             run = runs.get(store, self._run)
             self._steps = tuple(steps.of_run(store, run))
+            self._batch = batches.get(store, run.batch).name
             recorded, _ = steps.ended_in(store, run.origin or run.id)
         if not recorded:
             raise self.scenario.error(
@@ -86,6 +92,29 @@ class StepPieces(Pieces):
     def described(self, found: SearchAnswer) -> SearchAnswer:
         return replace(found, run=self._run)
 
+    def why_unmatched(self, mix: Mix, made: Sequence[Step]) -> Doubt | None:
+        """Quotes what the program put into a request of the failing run, and not into this one."""
+        asked = [Gist.of(step.api, step.request) for step in made]
+        replay = self._replay(len(mix))
+        missed = (
+            x for x in replay.answered if not any(y.like(replay.gists[x.number]) for y in asked)
+        )
+        if not (step := next(missed, None)) or not (text := _only_in(step, made)):
+            return None
+        said = (
+            f"Step {step.number}'s request differs from run to run, as when a program pastes in "
+            "what it has retrieved, so that step cannot be replayed."
+        )
+        do = (
+            f"See whether the failing runs share it with `workbench patterns {self._batch}`, or "
+            "test a fix on fresh runs."
+        )
+        lead = (
+            f"R{self._run} sent “{one_line(text, _QUOTED)}”, and a later run did not. That may be "
+            "the cause, but it is a lead and not a finding."
+        )
+        return Doubt("replay_unmatched", f"{said} {lead} {do}", voids=True, to_commit=said)
+
     def draft(self, found: SearchAnswer) -> Draft:
         """A case that goes on after the culprit, and for a step one that makes it afresh.
 
@@ -105,10 +134,14 @@ class StepPieces(Pieces):
         findings = [finding for _, finding in drafted]
         if replay != self._replay(len(trial.with_)):  # Its runs had a result afresh.
             del findings[0]
+        cases = [case for case, _ in drafted]
+        header = f"R{self._run} replayed with the {what} that `workbench blame` named."
+        if all(case.replay and case.replay.results for case in cases):
+            header += " It replays its tools' results, so gate a fresh-start case with it."
         return Draft(
-            f"R{self._run} replayed with the {what} that `workbench blame` named.",
+            header,
             {BASELINE: self._arm},
-            [case for case, _ in drafted],
+            cases,
             findings,
             f"{passed(after)} passed with that {what} replayed and {passed(before)} with it live",
         )
@@ -119,6 +152,17 @@ class StepPieces(Pieces):
         name = f"{self.case.name}-{suffix}".replace("/", "-")
         case = replace(self.case, name=name, kind=kind, replay=replay)
         return case, CaseFinding(name=name, kind=kind, verdict=verdict, baseline=counts_of(runs))
+
+
+def _only_in(step: Step, others: Sequence[Step]) -> str:
+    """The lines of a step's user messages that no other step has, but for timestamps and ids."""
+
+    def lines(of: Step) -> list[str]:
+        sent = (each for each in messages_of(of.request) if each.role == "user")
+        return [line.strip() for each in sent for line in each.text.splitlines()]
+
+    known = {steady(line) for other in others for line in lines(other)}
+    return " ".join(line for line in lines(step) if line and steady(line) not in known)
 
 
 def _said(step: Step) -> str:

@@ -66,7 +66,9 @@ def test_any_other_edit_of_what_a_case_sends_cannot_pass(project, case, edits):
         repository.edit(*edit)
     ran = repository.gate("--allow-unclear")
     assert ran.code == 3
-    assert ran.json["summary"].startswith("The change to what is sent for 1 case: `kind`")
+    assert ran.json["summary"].startswith(
+        "The gate does not pass. The change to what is sent for 1 case: `kind`"
+    )
 
 
 def test_adding_rows_is_only_an_edit_of_the_tests(project):
@@ -85,7 +87,10 @@ def test_a_gate_on_the_bases_own_commit_cannot_pass(project):
     project.write("left-by-ci.log", "Installed.")
     project.write("README.md", "Edited.")
     ran = repository.gate("--allow-unclear")
-    assert (ran.code, ran.json["summary"].startswith("There is no change to test")) == (3, True)
+    assert (
+        ran.code,
+        ran.json["summary"].startswith("The gate does not pass. There is no change to test"),
+    ) == (3, True)
     assert project.run("gate", "s.toml", "--base", "HEAD~").code == 1
 
 
@@ -106,7 +111,9 @@ def test_a_change_that_the_gateway_overrides_was_not_tested(project, server, pin
     repository.edit("ask('a')", f"ask('a', {asked})", "agent.py")
     ran = project.json("gate", "s.toml", "--base", "HEAD", "--allow-unclear")
     assert ran.code == (3 if said else 0)
-    assert not said or ran.json["summary"].startswith(f"The program now asks for {said}")
+    assert not said or ran.json["summary"].startswith(
+        f"The gate does not pass. The program now asks for {said}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,7 +172,9 @@ def test_a_new_name_cannot_pass_on_a_value_that_the_head_does_not_send(project, 
         project.write("rows.csv", rows)
     ran = repository.gate("--allow-unclear")
     assert ran.code == 3
-    assert ran.json["summary"].startswith("The change to what is sent for 1 case: `kind`")
+    assert ran.json["summary"].startswith(
+        "The gate does not pass. The change to what is sent for 1 case: `kind`"
+    )
     assert [note.split(":")[0] for note in ran.json["notes"]] == [
         "This change edits the input of 1 case"
     ]

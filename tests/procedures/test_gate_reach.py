@@ -101,7 +101,9 @@ def test_an_input_that_changes_along_with_the_prompt_cannot_pass(project, server
     project.write("base.md", "You write well.\n")
     ran = repository.gate("--allow-unclear", "--junit", "out.xml", "--receipts", "receipts")
     assert (ran.code, ran.json["passed"]) == (3, False)
-    assert ran.json["summary"].startswith("The change to in.md was not tested")
+    assert ran.json["summary"].startswith(
+        "The gate does not pass. The change to in.md was not tested"
+    )
     assert 'errors="1"' in (project.root / "out.xml").read_text()
     assert project.run("receipts", "base.md").code != 0
 
@@ -371,13 +373,16 @@ def test_a_gateways_setting_is_tested(project, server):
     assert project.run("gate", "s.toml", "--base", "HEAD").code == 1
 
 
-@pytest.mark.parametrize(("edit", "doubted"), [("'a' ", True), ("'b'", False)])
-def test_equal_requests_from_a_changed_program_are_a_doubt(project, server, edit, doubted):
-    repository = Repository(project)
+@pytest.mark.parametrize(("edit", "doubted"), [("'a' ", True), ("'b'", False), ("'a'  ", False)])
+def test_equal_requests_are_a_doubt_if_a_changed_file_may_not_have_run(
+    project, server, edit, doubted
+):
+    repository = Repository(project, files={"server.py": "", "README.md": ""})
     server.answer = lambda got: says(got, "good")
     agent(project, "print(ask('a'))")
     repository.commit()
     repository.edit("'a'", edit, "agent.py")
+    project.write("README.md" if edit == "'a'  " else "server.py", "# New.")
     ran = project.json("gate", "s.toml", "--base", "HEAD").json
     assert ("equal_requests" in [each["kind"] for each in ran["doubts"]]) == doubted
     assert ("may have run the same code" in ran["summary"]) == doubted

@@ -19,7 +19,7 @@ from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.prepare import prepare
 from workbench.procedures.gate.presenter import GatePrintout
 from workbench.procedures.gate.publishing import write_report
-from workbench.procedures.gate.result import GatedFile, GateResult, gated_file
+from workbench.procedures.gate.result import GatedFile, GateResult, gated_file, taken_together
 from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import USUAL_ROWS
 from workbench.store.database import Store
@@ -51,7 +51,7 @@ def run_gate(
                 gated.append(gated_file(store, cast(GateResult, next(results)), USUAL_ROWS))
         else:
             gated.append(GatedFile(gate.change))
-    return show(GatePrintout(gated), as_json, quiet, ran)
+    return show(GatePrintout(taken_together(gated)), as_json, quiet, ran)
 
 
 def review_and_merge(number: int, repository: str | None, method: Method, as_json: bool) -> Exit:

@@ -69,6 +69,7 @@ DoubtKind = Literal[
     "thinking_dropped",
     "throttled",
     "tool_never_offered",
+    "tool_only_replayed",
     "unlike_recording",
     "unlisted_code",
     "unusable_proposal",

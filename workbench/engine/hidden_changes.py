@@ -5,12 +5,15 @@ being bad, and any change at all would look like a fix. So this also finds an ar
 the recording by itself.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.common.doubts import Doubt
-from workbench.common.text import one_line
+from workbench.common.text import one_line, series
+from workbench.engine.changed_files import open_to_tools
+from workbench.engine.replay_doubts import tools_that_differ
 from workbench.engine.setup import Setup
 from workbench.evidence.decisions import Verdict
 from workbench.scenario.model import Scenario
@@ -23,6 +26,8 @@ from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
 _OF_ITS_CODE = ("command", "function", "files", "fixture")
+_BY_CHANCE = 0.01
+_FILES_NAMED = 3
 
 
 class _Hidden(NamedTuple):
@@ -30,7 +35,8 @@ class _Hidden(NamedTuple):
     what: str  # As the rest of a sentence that starts with the case.
     # Whether the change was seen there, and nowhere after. If not, the case may test it well.
     wholly: bool
-    is_a_tool: bool = False
+    tool: str | None = None
+    may_be_there: bool = False  # The change was not seen there, but is to a file that may be used.
 
 
 def doubts_on_replays(
@@ -43,14 +49,19 @@ def doubts_on_replays(
     scenario, design = setup.scenario, setup.design
     if not (arms := design.contrast):
         return
+    if not any(case.replay for case in scenario.written_cases.values()):
+        return
     told = set()
+    live_tools = replays.tools_called(store, batch, design).live
+    is_a_gate = any(arm.changed_files for arm in scenario.arms.values())
+    files = open_to_tools(store, scenario, batch) if is_a_gate else None
     for case in design.cases:
         name = case.group or case.name
         written = scenario.written_cases.get(name)
         if name in told or not (written and (replay := written.replay)):
             continue
         before, after = (replays.unheard(store, batch, arm, case.input) for arm in arms)
-        hidden = [*_in_requests(before, after), *_in_tools(scenario, replay, before, after)]
+        hidden = [*_in_requests(before, after), *_in_tools(scenario, replay, files, before, after)]
         decision = result.groups.get(name) or result.decisions.get(case.name)
         verdict = decision.verdict if decision else None
         if lost := _lost_alone(store, batch, arms, case.input):
@@ -67,22 +78,34 @@ def doubts_on_replays(
         if not (before and after and hidden) or verdict in ("better", "worse"):
             continue
         if case.kind == "regression":
-            hidden = [
-                each
-                for each in hidden
-                if (each.wholly or each.is_a_tool) and not _runs_live(setup, replay, each.step)
-            ]
-            voids = verdict in ("held", "same") and any(each.wholly for each in hidden)
+            hidden = [x for x in hidden if _is_left_untested(x, setup, replay, live_tools)]
+            # An unclear case counts too, since a gate may be told to let it pass.
+            voids = bool(verdict) and any(each.wholly or each.may_be_there for each in hidden)
+            voids = voids and not result.broad_drop  # The rest of the change did that harm.
         else:
             voids = verdict in ("no_gain", "same")
             hidden = [each for each in hidden if each.wholly or voids]
         if hidden:
             told.add(name)
-            first = min(hidden, key=lambda each: (not each.wholly, each.step))
-            fix = f"Lower its `live_from` to {first.step}"
-            if case.kind == "regression":
-                fix = f"Add a case with `live_from = {first.step}`, or one with no `recording`"
-            yield Doubt("hidden_by_replay", f"`{name}` {first.what}. {fix}.", voids, name)
+            yield _not_tested(name, hidden, voids, is_a_guard=case.kind == "regression")
+
+
+def _is_left_untested(hidden: _Hidden, setup: Setup, replay: Replay, live_tools: set[str]) -> bool:
+    if hidden.tool:
+        return hidden.tool not in live_tools
+    return hidden.wholly and not _runs_live(setup, replay, hidden.step)
+
+
+def _not_tested(name: str, hidden: list[_Hidden], voids: bool, *, is_a_guard: bool) -> Doubt:
+    first = min(hidden, key=lambda each: (not each.wholly, bool(each.tool), each.step))
+    said = f"`{name}` {first.what}."
+    if is_a_guard and first.tool:
+        fix = "Also test a fresh-start case that calls it, such as one with no `recording`."
+        return Doubt("tool_only_replayed", f"{said} {fix}", voids, name)
+    fix = f"Lower its `live_from` to {first.step}."
+    if is_a_guard:
+        fix = f"Add a case with `live_from = {first.step}`, or one with no `recording`."
+    return Doubt("hidden_by_replay", f"{said} {fix}", voids, name)
 
 
 def _lost_alone(store: Store, batch: int, arms: Sequence[str], input_: str) -> str | None:
@@ -127,23 +150,36 @@ def _in_requests(before: Sequence[Unheard], after: Sequence[Unheard]) -> Iterato
 
 
 def _in_tools(
-    scenario: Scenario, replay: Replay, before: Sequence[Unheard], after: Sequence[Unheard]
+    scenario: Scenario,
+    replay: Replay,
+    files: list[str] | None,
+    before: Sequence[Unheard],
+    after: Sequence[Unheard],
 ) -> Iterator[_Hidden]:
     """Each replayed tool result that could hide a change to the program's tools.
 
     Even equal results could: a tool that is wrong only now and then may not show it in a few runs.
+    `files` are the changed ones that a tool may use, if that is known.
     """
     arms = [dict(arm.settings) for arm in scenario.arms.values()]
     same_code = all(arms[0].get(key) == arms[-1].get(key) for key in _OF_ITS_CODE)
-    if not any(map(own_program, arms)) or (same_code and not scenario.copies):
-        return
-    seen = _changed(*(_by_place(run.returned for run in runs) for runs in (before, after)))
+    may_differ = bool(scenario.copies) or not same_code
+    old, new = (_by_place(run.returned for run in runs) for runs in (before, after))
+    seen = {*_changed(old, new), *_set_apart(old, new, len(before), len(after))}
+    edited, has_code = tools_that_differ(scenario), any(map(own_program, arms))
+    with_a_command = {x.name for arm in arms for x in arm["tool"] if x.command}
     for each in replay.results:
+        runs_code = may_differ and (has_code or each.tool in with_a_command)
         said = f"replays what `{one_line(each.tool, 60)}` returned at step {each.step}, so"
-        if (each.step, each.tool) in seen:
-            yield _Hidden(each.step, f"{said} the change to that tool was not tested", True, True)
-        else:
-            yield _Hidden(each.step, f"{said} it tests no change to that tool", False, True)
+        if each.tool in edited or (runs_code and (each.step, each.tool) in seen):
+            said += " the change to that tool was not tested"
+            yield _Hidden(each.step, said, True, each.tool)
+        elif runs_code and files:
+            named = [*files[:_FILES_NAMED], *["other files"] * (len(files) > _FILES_NAMED)]
+            said += f" what the change to {series(named)} does to that tool was not tested"
+            yield _Hidden(each.step, said, False, each.tool, may_be_there=True)
+        elif runs_code and files is None:
+            yield _Hidden(each.step, f"{said} it tests no change to that tool", False, each.tool)
 
 
 # By step and name, what each run had there.
@@ -170,6 +206,20 @@ def _changed(before: _Places, after: _Places) -> list[tuple[int, str]]:
         place
         for place in sorted(before.keys() & after.keys())
         if before[place].isdisjoint(after[place]) and 1 in (len(before[place]), len(after[place]))
+    ]
+
+
+def _set_apart(old: _Places, new: _Places, runs: int, new_runs: int) -> list[tuple[int, str]]:
+    """The places where both arms varied, but shared no value, in too many runs for chance.
+
+    Of all ways to deal the runs into two arms, at most two to the number of values part them so.
+    """
+    ways = math.log(math.comb(runs + new_runs, runs))
+    return [
+        place
+        for place in old.keys() & new.keys()
+        if old[place].isdisjoint(new[place])
+        and len(old[place] | new[place]) * math.log(2) - ways < math.log(_BY_CHANCE)
     ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.common.doubts import Doubt
+from workbench.engine.changed_files import is_known_to_have_run
 from workbench.engine.setup import Setup
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.scripts import own_program
@@ -65,7 +66,7 @@ def doubts_on_sides(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterat
     A refactoring looks just the same, so that voids the test only if a changed prompt went unread.
     """
     scenario, design = setup.scenario, setup.design
-    if not scenario.copies:
+    if not scenario.copies or is_known_to_have_run(scenario):
         return
     is_command = all(own_program(dict(x.settings)) for x in scenario.arms.values())
     began_alike = _began_alike(store, batch_runs) if is_command else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from workbench.common.doubts import Doubt
 from workbench.common.text import count, one_line
 from workbench.engine.setup import Setup
+from workbench.scenario.model import Scenario
 from workbench.store import replays
 from workbench.store.database import Store
 
@@ -14,11 +15,7 @@ def before(setup: Setup) -> Iterator[Doubt]:
     scenario = setup.scenario
     if not setup.design.contrast:
         return
-    old, new = (
-        {tool.name: (tool.result, tool.command) for tool in scenario.arms[arm].settings.tool}
-        for arm in setup.design.contrast
-    )
-    changed = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+    changed = tools_that_differ(scenario)
     for name, case in scenario.written_cases.items() if changed else ():
         kept = case.replay.results if case.replay else []
         if first := next((each for each in kept if each.tool in changed), None):
@@ -29,6 +26,15 @@ def before(setup: Setup) -> Iterator[Doubt]:
                 case.kind == "target",
                 name,
             )
+
+
+def tools_that_differ(scenario: Scenario) -> set[str]:
+    """Names each [[tool]] that the first arm and the last answer in different ways."""
+    arms = [
+        {tool.name: (tool.result, tool.command) for tool in arm.settings.tool}
+        for arm in scenario.arms.values()
+    ]
+    return {name for name in arms[0].keys() & arms[-1].keys() if arms[0][name] != arms[-1][name]}
 
 
 def in_runs(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:

@@ -151,8 +151,11 @@ class Batch:
 
     def without_quotes(self) -> "Batch":
         """The same, with each doubt in the words that may be committed."""
-        batch = Batch(self._row, self.alive)
         doubts = [replace(x, text=x.to_commit or x.text) for x in self.result.doubts]
+        return self.with_doubts(doubts)
+
+    def with_doubts(self, doubts: list[Doubt]) -> "Batch":
+        batch = Batch(self._row, self.alive)
         batch.result = replace(self.result, doubts=doubts)
         return batch
 

@@ -2,11 +2,18 @@
 
 import json
 from collections import Counter
+from typing import NamedTuple
 
+from workbench.evidence.design import Design
 from workbench.steps.unheard import Unheard
 from workbench.store.database import Store
 
 _GRADED = "FROM run WHERE batch = ? AND state = 'graded'"
+
+
+class ToolsCalled(NamedTuple):
+    replayed: set[str]
+    live: set[str]  # By a case that never replays the tool, so that all its results are fresh.
 
 
 def unmatched(store: Store, batch: int) -> Counter[str]:
@@ -43,15 +50,42 @@ def is_never_matched(store: Store, batch: int, arm: str, input_: str) -> bool:
 
 
 def unheard(store: Store, batch: int, arm: str, input_: str) -> list[Unheard]:
-    """What an arm's runs on one input put to their recording. Runs that are alike count once."""
+    """What an arm's runs on one input put to their recording."""
     rows = store.rows(
-        f"SELECT DISTINCT json_extract(details, '$.unheard') AS notes {_GRADED} AND arm = ? "
-        "AND input = ? AND notes IS NOT NULL AND json_extract(details, '$.unmatched') IS NULL",
+        f"SELECT json_extract(details, '$.unheard') AS notes, count(*) {_GRADED} AND arm = ? "
+        "AND input = ? AND notes IS NOT NULL AND json_extract(details, '$.unmatched') IS NULL "
+        "GROUP BY notes",
         batch,
         arm,
         input_,
     )
-    return [Unheard(**json.loads(notes)) for (notes,) in rows]
+    return [each for notes, alike in rows for each in [Unheard(**json.loads(notes))] * alike]
+
+
+def tools_called(store: Store, batch: int, design: Design) -> ToolsCalled:
+    """The tools that the runs of the cases with a promise called, by whether that was replayed."""
+    rows = store.rows(
+        "SELECT run.input, json_extract(made.value, '$.name') AS tool, "
+        "max(json_extract(step.details, '$.replayed')) "
+        "FROM run JOIN step ON step.run = coalesce(run.origin, run.id), "
+        "json_each(step.details, '$.tool_calls') AS made "
+        "WHERE run.batch = ? AND run.state = 'graded' GROUP BY run.input, tool",
+        batch,
+    )
+    inputs = {case.input for case in design.cases if case.kind != "compare"}
+    found = [(tool, replayed) for input_, tool, replayed in rows if input_ in inputs]
+    return ToolsCalled({x for x, was in found if was}, {x for x, was in found if not was})
+
+
+def one_run_of_each_input(store: Store, batch: int, arm: str, most: int) -> list[int]:
+    asked = f"SELECT min(id) {_GRADED} AND arm = ? GROUP BY input LIMIT ?"
+    return [run for (run,) in store.rows(asked, batch, arm, most)]
+
+
+def first_unmatched(store: Store, batch: int) -> int | None:
+    asked = f"SELECT min(id) {_GRADED} AND json_extract(details, '$.unmatched') IS NOT NULL"
+    ((run,),) = store.rows(asked, batch)
+    return int(run) if run else None
 
 
 def dropped_thinking(store: Store, batch: int) -> bool:

@@ -11,7 +11,7 @@ from workbench.pages import markdown
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, cut, quoted
 from workbench.procedures import phrases, sentences
 from workbench.procedures.cases import CaseResult, as_counted
-from workbench.procedures.gate.result import GatedFile, gate_exit, headline
+from workbench.procedures.gate.result import GatedFile, GateResult, gate_exit, headline
 from workbench.procedures.presenting import listing
 from workbench.procedures.presenting.arms import (
     arm_parts,
@@ -127,11 +127,11 @@ def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
             yield from usage_parts(gate.result)
 
 
-def _batch_parts(gate: GatedFile, result: BatchResult, size: _Size) -> Iterator[Part]:
+def _batch_parts(gate: GatedFile, result: GateResult, size: _Size) -> Iterator[Part]:
     batch, most = result.batch, size.entries
     if batch.exploratory:
         yield sentences.EXPLORATORY
-    yield from (f"Warning: {each}" for each in result.conclusion.doubts)
+    yield from (f"Warning: {each}" for each in result.warnings)
     listed = _listed(result, size)
     yield from _table(gate, result, listed, most)
     if result.broad_drop:

@@ -168,6 +168,7 @@ def _read_arm(
         untested=[*asked.untested, *_untested(repository, asked, scenario, base, head, code)],
         left_out=list(asked.left_out),
         program_files=code,
+        programs=reach.program_names(head),
         program_digest=reach.digest_of_edits(repository, asked, code),
         notes=notes(scenario, base, head),
         difference=prompt_difference(scenario, base, head),

@@ -18,6 +18,7 @@ from workbench.procedures.gate.result import (
     gate_exit,
     gated_file,
     headline,
+    taken_together,
     why_nothing_ran,
 )
 from workbench.procedures.gate.sides import Change
@@ -39,7 +40,7 @@ class GatePresenter(Presenter):
     @classmethod
     def printout(cls, presenters: Sequence[Presenter], *, regraded: bool) -> Printout:
         gates = cast(Sequence[GatePresenter], presenters)
-        return GatePrintout([gated_file(x.store, x.result, x.asked) for x in gates])
+        return GatePrintout(taken_together([gated_file(x.store, x.result, x.asked) for x in gates]))
 
     def closing(self) -> list[Toned]:
         return []  # Its notes are about the change, and its own report has them.

@@ -98,6 +98,13 @@ def program_changes(
     return changes_depended_on(repository, commits, base, head)
 
 
+def program_names(side: Side) -> list[str]:
+    """What tells the arm's programs from another scenario's: their scripts, or their commands."""
+    programs = programs_of(side.arm.settings)
+    named = ([*map(side.name_of, scripts_named(*each))] or [each[0]] for each in programs)
+    return sorted({name for names in named for name in names})
+
+
 def changes_depended_on(
     repository: Repository, commits: Commits, base: Side, head: Side
 ) -> tuple[list[str], list[str]]:

@@ -16,13 +16,15 @@ from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
 from workbench.procedures.sentences import STOPPED, is_about_repeats, ruled_out
-from workbench.store import grades, runs
+from workbench.store import grades, replays, runs
 from workbench.store.batch_runs import Run
 from workbench.store.database import Store
+from workbench.store.replays import ToolsCalled
 from workbench.store.runs import Check
 
 _UNCHANGED = "The gate found no change in what these tests send or run, so nothing was run."
 _ALL_LEFT_OUT = "The gate tests no part of this change, so nothing was run."
+_NOT_PASSED = "The gate does not pass."
 SAME_CODE = (
     "The program began with the same requests on both sides, though its files changed, so both "
     "may have run the same code."
@@ -40,13 +42,14 @@ class GateResult(ComparisonResult):
 
     def doubts_in_headline(self) -> list[Doubt]:
         doubts = self.conclusion.doubts
-        return [*of_checks(doubts), *filter(is_about_repeats, doubts), *self.tools_not_tested]
+        return [*of_checks(doubts), *filter(is_about_repeats, doubts)]
 
     @property
-    def tools_not_tested(self) -> list[Doubt]:
-        """Where a replay would hide a change to the program's own tools, if its files changed."""
-        doubts = self.conclusion.doubts if self.change.program_files else []
-        return [x for x in doubts if x.kind == "hidden_by_replay" and not x.voids]
+    def warnings(self) -> list[Doubt]:
+        """The doubts that say more than its headline does."""
+        said = self.headline()
+        doubts = [each for each in self.conclusion.doubts if str(each) not in said]
+        return [x for x in doubts if not (x.kind == "equal_requests" and SAME_CODE in said)]
 
     @property
     def may_have_run_the_same_code(self) -> bool:
@@ -124,6 +127,7 @@ class GatedFile:
     # Per worse case, a reply that is "passing" and one that is "failing".
     replies: dict[str, dict[str, QuotedReply]] = field(default_factory=dict)
     breakdowns: Breakdowns = field(default_factory=dict)
+    tools: ToolsCalled = field(default_factory=lambda: ToolsCalled(set(), set()))
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -147,7 +151,25 @@ class GatedFile:
 def gated_file(store: Store, result: GateResult, asked: RowsAsked) -> GatedFile:
     worse = [case for case in result.cases if case.verdict == "worse"]
     replies = {case.name: _replies(store, result, case) for case in worse}
-    return GatedFile(result.change, result, replies, read_breakdowns(store, result, asked))
+    tools = replays.tools_called(store, result.batch.id, result.batch.design)
+    return GatedFile(result.change, result, replies, read_breakdowns(store, result, asked), tools)
+
+
+def taken_together(files: Sequence[GatedFile]) -> list[GatedFile]:
+    """Lifts a file's doubts on its replayed tools if other files ran the same program's live."""
+    together = []
+    for gate in files:
+        programs = set(gate.change.programs)
+        alike = (x for x in files if programs and programs <= set(x.change.programs))
+        live = {tool for each in alike for tool in each.tools.live}
+        if gate.result and gate.tools.replayed and gate.tools.replayed <= live:
+            batch = gate.result.batch
+            kept = [x for x in batch.result.doubts if x.kind != "tool_only_replayed"]
+            result = replace(gate.result, batch=batch.with_doubts(kept))
+            together.append(replace(gate, result=result))
+        else:
+            together.append(gate)
+    return together
 
 
 def gate_exit(files: Sequence[GatedFile]) -> Exit:
@@ -184,12 +206,14 @@ def headline(files: Sequence[GatedFile]) -> str:
         )
         said.append(f"{'What held' if in_part else 'That'} rules out {held}.")
     said += [] if worse else _said_of_sameness(results)
-    said += [] if worse else [x.text for each in results for x in each.tools_not_tested]
     said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
     said += _said_of_checks(results, names_files=len(files) > 1)
     said += filter(None, (each.ruling.objection for each in files))
-    # Unless something got worse, this is what keeps the gate from passing, so it comes first.
-    said = [*said, *untested] if gate_exit(files) == Exit.FAILED else [*untested, *said]
+    if untested and gate_exit(files) != Exit.FAILED:
+        # With nothing worse, this is the verdict and its reason, so it comes first.
+        said = [_NOT_PASSED, *untested, *said]
+    else:
+        said += untested
     if left_out := dict.fromkeys(what for each in files for what in each.change.left_out):
         said.append(f"Not tested: {'; '.join(left_out)}.")
     stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
@@ -200,7 +224,7 @@ def headline(files: Sequence[GatedFile]) -> str:
 def _none_worse(files: Sequence[GatedFile], unclear: str) -> list[str]:
     """What is said if nothing was shown to be worse. It speaks only of what was run."""
     results = [each.result for each in files if each.result]
-    only_a_part = any(x.change.untested or (x.result and x.result.tools_not_tested) for x in files)
+    only_a_part = any(each.change.untested for each in files)
     if any(each.conclusion.rates_missed for each in results):
         said = ["No test was shown to be worse, but a required pass rate is missed."]
         said += [f"{unclear}."] if unclear else []

@@ -52,6 +52,7 @@ class Change(Commits):
     left_out: list[str] = field(default_factory=list)
     program_files: list[str] = field(default_factory=list)  # Changed ones that a program may read.
     program_digest: str = ""
+    programs: list[str] = field(default_factory=list)  # The scripts that it runs, or the commands.
     notes: list[str] = field(default_factory=list)
     difference: list[Line] = field(default_factory=list)
 

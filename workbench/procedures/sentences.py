@@ -61,7 +61,7 @@ def _of_its_verdict(batch: Batch, case: CaseResult) -> str:
     if not design.has_verdict(case.design) or (case.is_total and not design.groups):
         return ""
     if case.voided_by:
-        return "its runs prove nothing, for the reason that the warning gives"
+        return "its runs prove nothing, since the test is void"
     if not decision.verdict:
         return _still_open(batch, design, case)
     if case.design.min_pass:

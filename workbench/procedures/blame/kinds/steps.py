@@ -106,8 +106,8 @@ class StepPieces(Pieces):
             "what it has retrieved, so that step cannot be replayed."
         )
         do = (
-            f"See whether the failing runs share it with `workbench patterns {self._batch}`, or "
-            "test a fix on fresh runs."
+            f"Test a fix on fresh runs. `workbench patterns {self._batch}` says what else the "
+            "failing runs have in common."
         )
         lead = (
             f"R{self._run} sent “{one_line(text, _QUOTED)}”, and a later run did not. That may be "

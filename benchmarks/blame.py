@@ -4,6 +4,7 @@ Runs include the confirmation, the measuring of the smallest input, and those in
 "Right" means exactly the true pieces (any two, of three), relation and direction.
 """
 
+import math
 import random
 import sys
 from collections import deque
@@ -18,9 +19,12 @@ from workbench.evidence.blame.in_order import AmongSteps, InOrder
 from workbench.evidence.blame.search import AHEAD, Search
 from workbench.evidence.blame.suspicion import Explanation, Mix, Relation
 from workbench.evidence.blame.within_input import WithinInput
+from workbench.evidence.design import CaseDesign, Design, Units
+from workbench.evidence.order import order_of
 
 TRIALS = 200
 _MOST_FALSE = 0.05
+_ROWS_DIFFER = 1.0  # The standard deviation of the logarithm of a row's odds of passing.
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class World:
     relation: Relation = "alone"
     guilty: int = 1
     in_flight: int = AHEAD
+    rows: int = 0  # Set for a dataset. The two rates are then those of a middling row.
     # The least share of right answers, and the most runs at the median.
     target: tuple[float, int] | None = None
     # Gives a mix's pass rate where that is not the usual one. It takes the mix and the culprits.
@@ -43,6 +48,13 @@ class World:
     @property
     def has_culprit(self) -> bool:
         return self.with_ != self.without
+
+    def design(self, seed: int) -> Design:
+        """On a dataset, that of a gate: two passes over the rows, and a margin of 10 points."""
+        if not self.rows:
+            return design_of("target")
+        case = CaseDesign("0", "regression", "0", runs=2, rows=self.rows, effect=0.1, units=Units())
+        return replace(design_of("target"), cases=(case,), seed=seed).for_case(case)
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,9 @@ NEEDS_A_LINE = World(
 COMMIT = World("One commit of 64", InOrder, 64, 0.95, 0.2, target=(0.9, 55))
 STEP = World("One step of 12", AmongSteps, 12, 0.9, 0.1, target=(0.9, 45))
 NO_STEP = World("No step matters", AmongSteps, 12, 0.1, 0.1)
+ON_ROWS = World(
+    "One of 3, on a dataset", AmongDifferences, 3, 0.76, 0.52, rows=125, target=(0.9, 400)
+)
 WORLDS = [
     ONE_OF_16,
     replace(ONE_OF_16, name="The same, one run at a time", in_flight=1),
@@ -86,6 +101,8 @@ WORLDS = [
     ANY_OF_3,
     EQUAL,
     replace(EQUAL, without=0.9, with_=0.9),
+    ON_ROWS,
+    replace(ON_ROWS, name="No difference matters, on a dataset", with_=0.76, target=None),
     INPUT_LINE,
     NEEDS_A_LINE,
     World("One input line of 16, rare", WithinInput, 16, 1, 0.85, target=(0.85, 220)),
@@ -112,15 +129,23 @@ def trial(world: World, seed: int) -> tuple[Explanation, Search, int]:
     enough = any if world.relation == "either" else all
     # An input cannot be empty.
     can_be_made = bool if world.search is WithinInput else lambda _: True
-    search, runs = world.search(world.pieces, design_of("target"), seed, can_be_made), 0
+    design = world.design(seed)
+    search, runs = world.search(world.pieces, design, seed, can_be_made), 0
+    order = order_of(design, design.cases[0])
+    ease = [math.exp(chance.gauss(0, _ROWS_DIFFER)) for _ in range(world.rows)]
     pending: deque[Mix] = deque()
+    places: deque[int] = deque()
     while not search.ending:
         while len(pending) < world.in_flight and (mix := search.next(pending)) is not None:
+            places.append(search.place_for(mix, pending))
             pending.append(mix)
             runs += 1
-        mix = pending.popleft()
+        mix, place = pending.popleft(), places.popleft()
         if (rate := world.twist(mix, culprits)) is None:
             rate = world.with_ if enough(piece in mix for piece in culprits) else world.without
+        if world.rows:
+            passing = rate * ease[order.row_at(place)]
+            rate = passing / (passing + 1 - rate)
         search.add(mix, "pass" if chance.random() < rate else "fail")
     return Explanation(world.relation, tuple(culprits), world.with_ > world.without), search, runs
 

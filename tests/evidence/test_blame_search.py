@@ -1,5 +1,7 @@
 """The pieces of a difference, and the search over them, with no model."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +13,7 @@ from benchmarks.blame import (
     INPUT_LINE,
     NEEDS_A_LINE,
     NO_STEP,
+    ON_ROWS,
     ONE_OF_16,
     STEP,
     score,
@@ -22,6 +25,7 @@ from workbench.evidence.blame.confirmation import Confirmation, sequential_test
 from workbench.evidence.blame.in_order import InOrder
 from workbench.evidence.blame.suspicion import NO_PIECES, Explanation
 from workbench.evidence.blame.within_input import WithinInput
+from workbench.evidence.design import Units
 from workbench.procedures.blame.parts.texts import MOST_PIECES, Difference
 
 DESIGN = design_of("target")
@@ -65,6 +69,41 @@ def test_one_piece_of_16_is_found_and_equal_arms_name_none():
     assert score(EQUAL, 20).false <= 0.05
 
 
+def test_a_drop_of_20_points_on_a_dataset_is_named_in_a_few_hundred_runs():
+    found = score(ON_ROWS, 5)
+    assert found.right == 1
+    assert sorted(found.runs)[2] <= 500
+
+
+@pytest.mark.parametrize("units", [Units(pasted=range(10)), Units(copies=[range(60)])])
+def test_rows_that_weigh_less_do_not_settle_whether_the_ends_differ(units):
+    design = ON_ROWS.design(0)
+    search = AmongDifferences(3, replace(design, cases=(replace(design.cases[0], units=units),)))
+    for mix in (NO_PIECES, search.whole) * 2:
+        search.add(mix, "pass")
+    assert (search.ends.decision.verdict, search.stage) == (None, "comparing")
+
+
+@pytest.mark.parametrize("before", range(35, 100, 5))
+def test_many_runs_never_hide_a_drop_of_15_points(before):
+    suspicion = AmongDifferences(1, ON_ROWS.design(0)).suspicion
+    for run in range(300):
+        suspicion.add(NO_PIECES, run % 100 < before - 1)
+        suspicion.add(frozenset([0]), run % 100 < before - 16)
+    assert suspicion.no_difference < 0.1
+
+
+def test_a_suspect_that_its_confirmation_clears_is_soon_dropped():
+    search = AmongDifferences(3, ON_ROWS.design(0))
+    while not search.confirmation:
+        search.add(mix := search.next(), "fail" if 0 in mix else "pass")
+    began = search.seen
+    while search.confirmation:
+        search.add(search.next(), "pass" if search.seen % 4 < 2 else "fail")
+    assert search.seen - began < 150
+    assert not search.ending
+
+
 def test_runs_are_not_spent_on_ranking_three_pieces_that_all_work():
     found = score(ANY_OF_3, 20)
     assert found.right >= 0.9
@@ -74,7 +113,9 @@ def test_runs_are_not_spent_on_ranking_three_pieces_that_all_work():
 @pytest.mark.parametrize("relation", ["together", "either"])
 def test_an_idle_piece_is_not_confirmed_beside_a_guilty_one(relation):
     confirmation = Confirmation(
-        Explanation(relation, (0, 1), helps=True), NO_PIECES, sequential_test(DESIGN, "target")
+        Explanation(relation, (0, 1), helps=True),
+        NO_PIECES,
+        lambda: sequential_test(DESIGN, "target"),
     )
     for mix in [*map(frozenset, ([], [0], [1], [0, 1]))] * DESIGN.runs:
         confirmation.add(mix, "pass" if 0 in mix else "fail")

@@ -41,6 +41,9 @@ _PRIOR_OF_NO_DIFFERENCE = 0.3
 _RANDOM_MIXES = 64
 _TRIES = 50
 _WORKS_ALONE_P = 0.1
+# On a dataset: for each attempt, the chance at which one piece goes to confirmation, and the chance
+# below which any confirmation is dropped.
+_LIKELY_ON_ROWS, _UNLIKELY_ON_ROWS = (0.65, 0.8, 0.9), 0.02
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,14 @@ class Unordered(Suspicion):
         pieces = tuple(sorted({int(self._first[row]), int(self._second[row])}))
         explanation = Explanation(self._shapes[row].item(), pieces, bool(helps))
         return explanation, float(chances.max() / chances.sum())
+
+    def chance_of(self, explanation: Explanation) -> float:
+        """The chance that the explanation is true."""
+        without, with_ = self._rates
+        pieces = explanation.pieces
+        its = (self._first == pieces[0]) & (self._second == pieces[-1])
+        weights = self._weights[its & (self._shapes == explanation.relation)].sum(axis=0)
+        return float(weights @ (with_ > without if explanation.helps else with_ < without))
 
     def most_telling(self, random: np.random.Generator) -> Mix:
         """The mix whose outcome would tell the most about the explanation.
@@ -184,7 +195,23 @@ class AmongDifferences(Search):
         return NO_PIECES
 
     def _is_worth_confirming(self, explanation: Explanation, chance: float) -> bool:
+        """Whether the explanation is likely enough to be put to the test.
+
+        A dataset's effects are small. To be sure that no second piece has a part in one would take
+        many times the runs that confirm the first, and would change nothing that is said of it.
+        """
+        if self._is_on_rows and explanation.relation == "alone":
+            return chance >= _LIKELY_ON_ROWS[self.attempts]
         return chance >= self.sure or self._each_works_alone(explanation)
+
+    def _has_given_up(self, explanation: Explanation) -> bool:
+        # Ruling out so small an effect takes hundreds of pairs. The last guess gets them all.
+        goes_on = self._is_on_rows and self._can_search_on
+        return goes_on and self.suspicion.chance_of(explanation) < _UNLIKELY_ON_ROWS
+
+    @property
+    def _is_on_rows(self) -> bool:
+        return bool(self._design.cases[0].rows)
 
     def _each_works_alone(self, explanation: Explanation) -> bool:
         """Whether both pieces of an `either` explanation seem to have the effect alone.

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from workbench.evidence import verdicts
 from workbench.evidence.blame.suspicion import Explanation, Mix
 from workbench.evidence.decisions import Decision, Observation
-from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Kind, Outcome
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign, Design, Kind, Outcome
 
-# Decides whether the second series of runs passes more often than the first.
+# Decides whether the second series of runs passes more often than the first. It may remember what
+# it has seen, so it serves one pair of growing series.
 Test = Callable[[Sequence[Outcome], Sequence[Outcome]], Decision]
 
 
@@ -45,9 +46,9 @@ class Confirmation:
     more often than one test errs.
     """
 
-    def __init__(self, explanation: Explanation, rest: Mix, test: Test) -> None:
+    def __init__(self, explanation: Explanation, rest: Mix, new_test: Callable[[], Test]) -> None:
         """`rest` are the other pieces that its runs all have."""
-        self.explanation, self._test, self.runs = explanation, test, OutcomesByMix()
+        self.explanation, self.runs = explanation, OutcomesByMix()
         singles = [rest | {piece} for piece in explanation.pieces]
         whole = rest.union(explanation.pieces)
         self._pairs = [(rest, whole)]
@@ -55,6 +56,7 @@ class Confirmation:
             self._pairs = [(rest, single) for single in singles]
         elif explanation.relation == "together":
             self._pairs += [(single, whole) for single in singles]
+        self._tests = {pair: new_test() for pair in self._pairs}
         self.contrasts = self._contrasts()
 
     def add(self, mix: Mix, outcome: Outcome) -> None:
@@ -82,21 +84,22 @@ class Confirmation:
 
     def _contrasts(self) -> list[MixComparison]:
         helps = self.explanation.helps
-        return [self.runs.contrast(self._test, *pair, helps) for pair in self._pairs]
+        return [self.runs.contrast(test, *pair, helps) for pair, test in self._tests.items()]
 
 
 def sequential_test(design: Design, kind: Kind) -> Test:
     """The rule that gives any two arms their verdict."""
-    design = replace(design, arms=(BASELINE, PROPOSED))
     case = replace(case_in(design), kind=kind)
+    # The design must list the case by this kind, since rules share `alpha` among those of a kind.
+    design = replace(design, arms=(BASELINE, PROPOSED), cases=(case,))
+    rule = verdicts.rule_for(design, case)
+    observed: dict[ArmName, list[Observation]] = {arm: [] for arm in design.arms}
 
     def test(*series: Sequence[Outcome]) -> Decision:
-        # An edit that leaves nothing to grade has broken something, so that counts as not passing.
-        observed = [
-            [Observation("fail" if outcome == "no_signal" else outcome) for outcome in outcomes]
-            for outcomes in series
-        ]
-        return verdicts.decide(design, case, dict(zip(design.arms, observed, strict=True)))
+        for seen, outcomes in zip(observed.values(), series, strict=True):
+            # An edit that leaves nothing to grade has broken something, so that is no pass.
+            seen += [Observation("fail" if x == "no_signal" else x) for x in outcomes[len(seen) :]]
+        return rule.decide(observed)
 
     return test
 

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -100,8 +101,11 @@ class Search(ABC):
     @property
     def ends(self) -> MixComparison:
         """The mix of no piece against that of all."""
-        test = sequential_test(self._design, "target" if self.only_harm else "compare")
-        return self.runs.contrast(test, NO_PIECES, self.whole, up=not self.only_harm)
+        return self.runs.contrast(self._test_of_ends, NO_PIECES, self.whole, up=not self.only_harm)
+
+    @cached_property
+    def _test_of_ends(self) -> Test:
+        return sequential_test(self._design, "target" if self.only_harm else "compare")
 
     def add(self, mix: Mix, outcome: Outcome) -> None:
         """Takes in one run's outcome. Runs that land after the end are ignored."""
@@ -121,7 +125,8 @@ class Search(ABC):
             if self.confirmation.passed:
                 self._confirmed()
                 return
-            if not self.confirmation.failed and all(map(self.can_run, self.confirmation.mixes)):
+            is_lost = self.confirmation.failed or self._has_given_up(self.confirmation.explanation)
+            if not is_lost and all(map(self.can_run, self.confirmation.mixes)):
                 return
             self.confirmation = None
         self._choose_stage()
@@ -177,6 +182,10 @@ class Search(ABC):
     def _is_worth_confirming(self, explanation: Explanation, chance: float) -> bool:
         return chance >= self.sure
 
+    def _has_given_up(self, explanation: Explanation) -> bool:
+        """Whether to drop a confirmation before its test ends. That can only name fewer pieces."""
+        return False
+
     def _confirmed(self) -> None:
         self.ending = "confirmed"
 
@@ -194,19 +203,28 @@ class Search(ABC):
             self.ending = "unclear" if verdict == "unclear" else "same"
         return True
 
+    @property
+    def _overdue(self) -> int:
+        """By how many runs the search is past the last moment to start a confirmation."""
+        return self.seen - self.search_runs * self._design.runs
+
+    @property
+    def _can_search_on(self) -> bool:
+        return self._overdue <= 0 and self.attempts < len(_ALPHA_SHARES)
+
     def _choose_stage(self) -> None:
         """Decides whether to go on comparing or searching, start a confirmation, or end."""
         doubtful = self._doubts_an_effect()
         self.stage = "comparing" if doubtful else "searching"
-        overdue = self.seen - self.search_runs * self._design.runs
-        if overdue > 0 or self.attempts == len(_ALPHA_SHARES):
+        if not self._can_search_on:
             self.ending = self.ending or "not_found"
         if doubtful or self.ending:
             return
         explanation, chance = self.suspicion.likeliest()
-        if overdue == 0 or self._is_worth_confirming(explanation, chance):
-            test = self._test(explanation, self._design.alpha * _ALPHA_SHARES[self.attempts])
-            confirmation = Confirmation(explanation, self._rest(explanation), test)
+        if self._overdue == 0 or self._is_worth_confirming(explanation, chance):
+            alpha = self._design.alpha * _ALPHA_SHARES[self.attempts]
+            new_test = partial(self._test, explanation, alpha)
+            confirmation = Confirmation(explanation, self._rest(explanation), new_test)
             self.attempts += 1
             if all(map(self.can_run, confirmation.mixes)):
                 self.confirmation, self.stage = confirmation, "confirming"

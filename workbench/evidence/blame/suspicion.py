@@ -55,9 +55,14 @@ def entropy(rates: Floats) -> Floats:
 
 
 def pass_rates(min_effect: float) -> Floats:
-    """The pass rates that a posterior weighs. A rare defect needs more of them near 1."""
-    high = [0.98] if min_effect >= 0.2 else [0.95, 0.98, 0.998]
-    return np.array([0.02, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, *high])
+    """The pass rates that a posterior weighs.
+
+    They lie about as close as the effect is small. Otherwise two true rates may both be nearest to
+    one of them, and every further run would seem to show that there is no difference.
+    """
+    if min_effect >= 0.2:
+        return np.array([0.02, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.98])
+    return np.array([0.02, *np.arange(1, 10) / 10, 0.95, 0.98, 0.998])
 
 
 def is_an_effect(change: Floats, min_effect: float) -> Flags:

@@ -288,6 +288,8 @@ def test_blame_finds_the_line_that_helps_a_dataset(project, server):
     project.write("fix.md", "Be kind.\nStay short.\nCite it.\nAvoid puns.")
     ran = project.json("blame", "s.toml", "--add")
     assert [piece["text"] for piece in ran.json["pieces"]] == ["Cite it."]
+    # Four passes over 120 rows.
+    assert "At worst it takes 4,816 runs and $" in ran.err.splitlines()[0]
     (added,) = project.json("notebook").json["hypotheses"]
     assert (added["status"], added["stale"]) == ("supported", False)
 

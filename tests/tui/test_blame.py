@@ -51,7 +51,7 @@ async def test_b_offers_the_kinds_that_apply(project, server, opened):
         await user.press("down", "enter")
         await user.sees("The input has 2 pieces", "At worst it takes 706 runs")
         await user.press("L")
-        await user.sees("At worst it takes 2086 runs")
+        await user.sees("At worst it takes 2,086 runs")
         await user.press("escape", "ctrl+p Blame")
         await user.sees("Which commit")
         await user.press("down", "down", "enter")

@@ -2,14 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from workbench.cli.output import agrees, confirm, say
 from workbench.cli.results import show_results
 from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit, InputError
+from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import Rule
 from workbench.investigation import actions
@@ -44,10 +44,12 @@ def run(
     queue: bool = False,
     by: list[str] | None = None,
     ask: bool = False,
+    forecast: Callable[[Setup], str] | None = None,
 ) -> Exit:
     """Carries out any order, and prints its results as the command that began them would.
 
-    With `ask`, the person must first agree to any replays that run an agent's tools.
+    With `ask`, the person must first agree to any replays that run an agent's tools. `forecast`
+    gives what to say of each batch before it spends.
     """
     pending, asked = order.prepare(), RowsAsked(by or [])
     scenarios = [each.setup.scenario for each in pending]
@@ -57,9 +59,16 @@ def run(
             "`workbench rows --arm CELL --by COLUMN`."
         )
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
-    agreement = partial(_ask_before_replays, pending) if ask else None
+
+    def before_spending() -> None:
+        for each in pending:
+            if forecast and not quiet:
+                say(forecast(each.setup))
+        if ask:
+            _ask_before_replays(pending)
+
     try:
-        results = run_watched(pending, quiet, queue=queue, once_checked=agreement)
+        results = run_watched(pending, quiet, queue=queue, once_checked=before_spending)
     except _Declined:
         confirm("Nothing was run.", {"runs": 0}, as_json)
         return Exit.NO_ANSWER

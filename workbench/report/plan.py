@@ -9,6 +9,7 @@ from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.min_pass import PassMark, as_measurement
+from workbench.investigation.planning.blame_size import BlameSize
 from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Sensitivity
 from workbench.investigation.planning.plan import Plan
 from workbench.procedures.phrases import as_percent, margin_in_words, points
@@ -102,6 +103,22 @@ def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:
 def how_sure(plans: Iterable[Plan]) -> str:
     """The words before a cost: "about" if it goes by past bills, and otherwise "at worst"."""
     return "at worst" if any(plan.by_reservations for plan in plans) else "about"
+
+
+def blame_size_said(size: BlameSize) -> list[str]:
+    """Sentences on what a search by `blame` is likely to take, and the most that it can."""
+    plan = size.plan
+    usual = f"{how_sure([plan])} {usd(size.usual_usd, plan.notional)}"
+    most = f"and {usd(size.worst_usd, plan.notional)}"
+    if size.worst_usd and not plan.by_reservations:
+        most += f" (about {usd(plan.usd_for(size.most_runs), plan.notional)} at past costs)"
+    said = [
+        f"{size.effect} takes about {size.usual_runs:,} runs, {usual}.",
+        f"At worst it takes {size.most_runs:,} runs {most}.",
+    ]
+    if plan.cap.usd is not None:
+        said.append(f"It stops at the cap: {usd(size.left_usd)} is left of {usd(plan.cap.usd)}.")
+    return said
 
 
 def short_cost(plans: Collection[Plan], expected: Decimal, worst: Decimal) -> str:

@@ -332,7 +332,10 @@ def blame(
         bool, Option("--add", help="Add the answer to the notebook as a hypothesis.")
     ] = False,
     runs: Annotated[
-        int | None, Option(min=1, max=limits.RUNS, help="The most runs per mix in each test.")
+        int | None,
+        Option(
+            min=1, max=limits.RUNS, help="The most runs per mix, or passes over rows, per test."
+        ),
     ] = None,
     concurrency: Concurrency = None,
     budget_usd: Budget = None,
@@ -342,7 +345,9 @@ def blame(
 ) -> None:
     """Find the line, setting, commit or step that brings a defect."""
     from workbench.cli import experiments
+    from workbench.investigation.planning.blame_size import size_of_blame
     from workbench.investigation.running.blame_order import search_of_file, search_of_run
+    from workbench.report.plan import blame_size_said
 
     options = experiments.options(runs, [case] if case else [], concurrency, budget_usd=budget_usd)
     if run is not None:
@@ -364,7 +369,14 @@ def blame(
         )
     else:
         raise InputError("Name a scenario's file, or a run as in `--run R12`.")
-    raise typer.Exit(experiments.run(order, as_json, quiet, ask=not yes))
+    code = experiments.run(
+        order,
+        as_json,
+        quiet,
+        ask=not yes,
+        forecast=lambda setup: " ".join(blame_size_said(size_of_blame(setup))),
+    )
+    raise typer.Exit(code)
 
 
 def _kind(commits: bool, in_input: bool) -> Literal["commits", "input", "differences"]:

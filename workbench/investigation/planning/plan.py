@@ -185,11 +185,16 @@ def _unpriced_gateways(scenario: Scenario) -> Iterator[Doubt]:
             yield Doubt("unpriced_gateway", said)
 
 
-async def make_plan(setup: Setup) -> Plan:
+def plan_of(setup: Setup) -> Plan:
+    """The plan from the store alone, with no call to any provider."""
     setup.require_cap()
     setup.require_known_costs(setup.resources.all_runners)
     with closing(Store(setup.scenario.root, create=False)) as store:
-        plan = _Planner(store, setup).plan()
+        return _Planner(store, setup).plan()
+
+
+async def make_plan(setup: Setup) -> Plan:
+    plan = plan_of(setup)
     plan.doubts.extend(dict.fromkeys(_unpriced_gateways(setup.scenario)))
     try:
         await setup.resources.check_access(setup.resources.all_runners)

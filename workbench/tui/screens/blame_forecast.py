@@ -4,23 +4,20 @@ import asyncio
 from dataclasses import replace
 
 from workbench.common import limits
-from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.engine.specification import Options
-from workbench.investigation.planning.plan import make_plan
+from workbench.investigation.planning.blame_size import size_of_blame
 from workbench.investigation.planning.replayed_tools import tools_run_again
 from workbench.investigation.running.blame_order import search_of_run
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName
-from workbench.report.plan import how_sure
+from workbench.report.plan import blame_size_said
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.snapshot import Line
 from workbench.tui.theme import paragraphs
 
-# For one piece with a large effect, as benchmarks/blame.py measures it.
-_USUAL_RUNS = 50
 _LONGER = ("L", "Look harder")
 # What each search has before it, and what it does.
 _FORECASTS: dict[KindName, tuple[str, str, str]] = {
@@ -56,28 +53,19 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
     searched = procedure.searched(setup)
     if not (pieces := sum(not piece.follows_a_step for piece in searched.pieces.listed)):
         raise setup.scenario.error("the arms do not differ, for their requests are the same.")
-    # A measurement's plan gives the cost of a run, whatever the arms and the kind of case.
-    measuring = searched.with_design(replace(setup.design, mode="measure"))
-    plan = asyncio.run(make_plan(replace(setup, specification=measuring)))
-    usual = plan.usd_for(_USUAL_RUNS)
-    usual_cost = f"{how_sure([plan])} {usd(usual, plan.notional)}"
-    most = searched.search.most_runs
-    worst = most * setup.resources.worst_run
-    left, runs_left = plan.cap.left(plan.spent), plan.left_runs
+    size = size_of_blame(setup)
     heading, noun, method = _FORECASTS[kind]
     lines = [
         (heading.format(count(pieces, noun)), "heading"),
         (f"{method}, then confirms its answer on fresh runs.", ""),
         ("", ""),
-        (f"A large effect takes about {_USUAL_RUNS} runs, {usual_cost}.", ""),
-        (f"At worst it takes {most} runs, {usd(worst, plan.notional)}.", ""),
-        (f"A rare defect may need more: {_LONGER[0]} triples that limit.", ""),
+        *((each, "") for each in blame_size_said(size)),
+        (f"A rare defect may need more: {_LONGER[0]} triples the runs.", ""),
     ]
     if tools := tools_run_again(setup):
         lines.append((tools, "unclear"))
-    if plan.cap.usd is not None:
-        lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
-    if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):
+    if size.may_run_out:
         lines.append(("Warning: the budget may run out. Choose Top up (ctrl+p) first.", "unclear"))
     lines += [(f"Warning: {each}", "unclear") for each in searched.pieces.doubts]
-    return lines, setup.design.runs
+    (case,) = setup.design.cases
+    return lines, (case.runs or 1) if case.rows else setup.design.runs

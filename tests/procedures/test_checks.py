@@ -160,7 +160,7 @@ def test_the_gate_says_in_which_file_a_check_got_worse(project, server, receipts
     project.write("t.toml", (project.root / "s.toml").read_text())
     repository.git("branch", "--force", "main", repository.commit())
     repository.break_prompt()
-    headline = project.run("gate", "*.toml", "--base", "main").out.splitlines()[0]
+    headline = project.run("gate", "s.toml", "t.toml", "--base", "main").out.splitlines()[0]
     assert "In s.toml" in headline and "t.toml, the field `date` got worse" in headline
 
 

@@ -115,6 +115,18 @@ def test_a_measurement_says_that_a_prompt_holds_rows(project, server):
     assert (moved["mended"], moved["beyond_noise"]) == (12, False)
 
 
+@pytest.mark.parametrize("pasted", [0, 4])
+def test_the_reports_pass_rate_says_if_it_counts_pasted_rows(project, server, pasted):
+    tickets(project, 8)
+    project.write("notebook.toml", "format = 1\n")
+    project.scenario(cases=DATASET)
+    paste(project, range(pasted))
+    project.write("base.md", (project.root / "fix.md").read_text())
+    server.answer = answering(always, always)
+    project.run("measure", "s.toml")
+    assert ("counting inputs that the prompt holds" in project.run("report").out) == bool(pasted)
+
+
 def silent_when_wrong(received):
     """The baseline gets 28 of 40 right. The fix gets 20, and says nothing on the rest."""
     row = row_in(received.prompt)

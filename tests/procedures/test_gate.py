@@ -252,13 +252,51 @@ def test_a_shallow_clone_is_told_how_to_deepen(project, repository):
 
 def test_files_share_alpha_and_a_pattern_is_matched_in_the_base(project):
     extending = 'extends = "s.toml"\n'
-    files = {"t.toml": extending, "u.toml": extending + 'system = ["fix.md"]'}
+    files = {"t.toml": extending + "max_tokens = 21", "u.toml": extending + 'system = ["fix.md"]'}
     repository = Repository(project, files=files)
     repository.break_prompt()
     project.write("new.toml", extending)
     ran = repository.gate(files=["*.toml"])
     assert (ran.code, [each["changed"] for each in ran.json]) == (1, [True, True, False])
     assert [each.design.alpha for each in batches.select(Store(project.root))] == [0.025, 0.025]
+
+
+def test_a_pattern_runs_a_test_once_and_names_the_next_step(project):
+    extending = 'extends = "s.toml"\n'
+    files = {"a.toml": extending, "b.toml": extending + "max_drop = 0.6\n"}
+    repository = Repository(project, KEYS + "max_drop = 0.5\n", files=files)
+    repository.break_prompt()
+    (project.root / "b.toml").unlink()
+    ran = project.run("gate", "*.toml", "--base", "main")
+    assert (ran.code, ran.out.splitlines()[0]) == (1, "This change made 1 test worse.")
+    assert ran.out.count("Skipped, since") == 2
+    assert [(x.file, x.design.alpha) for x in batches.select(Store(project.root))] == [
+        ("s.toml", 0.05)
+    ]
+    base = repository.git("rev-parse", "main")[:7]
+    assert f"`workbench blame s.toml --base {base}`" in ran.out
+    assert "deletes or renames b.toml" in repository.gate(files=["*.toml", "b.toml"]).err
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "max_drop = 0.2",
+        "max_tokens = 21",
+        CASES.replace('"bad"', '"poor"'),
+        CASES + "min_pass = 0.9",
+        'system = ["copy.md"]',
+    ],
+)
+def test_a_pattern_refuses_to_lose_a_test_that_no_other_file_has(project, server, own):
+    files = {"t.toml": f'extends = "s.toml"\n{own}'}
+    repository = Repository(project, KEYS + "max_drop = 0.5\n", files=files)
+    project.write("copy.md", (project.root / "base.md").read_text())
+    repository.git("branch", "--force", "main", repository.commit())
+    project.write("copy.md", "BROKEN")
+    (project.root / "t.toml").unlink()
+    ran = repository.gate(files=["*.toml"])
+    assert (ran.code, "deletes or renames t.toml" in ran.err, server.received) == (2, True, [])
 
 
 def test_unclear_passes_only_with_the_flag_and_resume_exits_alike(project, server, repository):

@@ -324,7 +324,8 @@ def test_pasted_rows_can_show_harm_but_no_gain(project, server, monkeypatch, cas
     server.answer = answering(lambda row: row >= 12, always)
     ran = project.json("compare", "s.toml")
     assert "better" not in ran.verdicts
-    assert any("12 of its 30 rows can show harm but no gain" in x for x in ran.json["warnings"])
+    said = next(x for x in ran.json["warnings"] if "12 of its 30 rows can show harm but no" in x)
+    assert said.endswith("but no gain, because a prompt holds their input.")
 
 
 def test_a_long_stretch_of_a_row_gives_it_away_if_it_is_its_own(project):

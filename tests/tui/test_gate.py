@@ -66,3 +66,16 @@ def failed_then_held(project):
 async def test_after_a_failed_gate_the_app_opens_on_its_worst_batch(failed_then_held, opened):
     async with opened((80, 24)) as user:
         await user.sees("This change made 1 test worse.")
+
+
+@pytest.fixture
+def measured_then_failed(project):
+    repository = Repository(project, files={"notebook.toml": "format = 1\n"})
+    assert project.run("measure", "s.toml", "--runs", 1).code == 0
+    repository.break_prompt()
+    assert repository.gate().code == 1
+
+
+async def test_a_stale_measurement_does_not_come_before_blame(measured_then_failed, opened):
+    async with opened((80, 24)) as user:
+        await user.sees("Press > to find the line to blame.")

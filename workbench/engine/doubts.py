@@ -155,19 +155,19 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
         ]
         # A test of held-back rows alone loses nothing to a prompt that holds shown ones.
         loses_none = case.side == "held_back" and case.holds_back_no_pasted_row
-        pasted = case.left_out or sorted(case.pasted)
-        if pasted and not (case.left_out and loses_none):
-            its_rows = (rows[number].row for number in pasted)
+        some = f"{len(case.left_out or case.pasted):,} of its {len(rows):,} rows"
+        why = "because a prompt holds their input"
+        if case.left_out and not loses_none:
+            its_rows = (rows[number].row for number in case.left_out)
             names = [f"`{row.name}`" for row in its_rows if row and not row.held_back]
-            more = len(pasted) - len(names[:_ROWS_NAMED])
+            more = len(case.left_out) - len(names[:_ROWS_NAMED])
             named = ", ".join(names[:_ROWS_NAMED] + [f"{more:,} not named here"] * bool(more))
-            some = f"{len(pasted):,} of its {len(rows):,} rows"
-            said = (
-                f"The verdict on `{case.name}` leaves out {some}"
-                if case.left_out
-                else f"In `{case.name}`, {some} can show harm but no gain"
-            ) + ", because a prompt holds their input"
+            said = f"The verdict on `{case.name}` leaves out {some}, {why}"
             yield Doubt("rows_left_out", f"{said}: {named}.", case=case.name, to_commit=f"{said}.")
+        elif case.pasted and not case.left_out:
+            # These are still run, and every gate says so, so they are only counted.
+            said = f"In `{case.name}`, {some} can show harm but no gain, {why}."
+            yield Doubt("rows_left_out", said, case=case.name)
         if shown := len(case.shown_before):
             yield Doubt(
                 "shown_before",

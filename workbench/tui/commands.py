@@ -253,7 +253,9 @@ def _next_step(shown: Snapshot) -> NextStep | None:
         return step
     if batch and batch.design.grid and _was_adopted(shown, batch.uid):
         return _REPORT
-    if (scenario := shown.scenario) and (scenario.changed or not batch):
+    # What a gate tested is a change, so of course the last measurement is of something else.
+    is_a_gate = batch and batch.own_budget and shown.offers.next_step
+    if (scenario := shown.scenario) and (scenario.changed or not batch) and not is_a_gate:
         return NextStep.to("measure", "measure it again" if batch else "measure it")
     if batch and batch.design.grid and shown.evidence.table and shown.evidence.table.choice:
         return NextStep.to("adopt", "adopt the choice")

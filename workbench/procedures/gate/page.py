@@ -1,5 +1,6 @@
 """The gate's report, at the length of a screen or of a page on GitHub."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,11 +8,18 @@ from workbench.common import limits
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count, one_line, words
+from workbench.engine.specification import Options
 from workbench.pages import markdown
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, cut, quoted
 from workbench.procedures import phrases, sentences
 from workbench.procedures.cases import CaseResult, as_counted
-from workbench.procedures.gate.result import GatedFile, GateResult, gate_exit, headline
+from workbench.procedures.gate.result import (
+    GatedFile,
+    GateResult,
+    gate_exit,
+    headline,
+    why_nothing_ran,
+)
 from workbench.procedures.presenting import listing
 from workbench.procedures.presenting.arms import (
     arm_parts,
@@ -117,6 +125,8 @@ def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
         yield from change.notes
         if gate.result:
             yield from _batch_parts(gate, gate.result, size)
+        elif change.same_as:
+            yield why_nothing_ran([change])
         elif len(results) > 1:
             yield headline([gate])
     spend = sum((gate.spend for gate in results), Spend())
@@ -125,6 +135,24 @@ def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
         if gate.result:
             yield f"{gate.result.batch.name}: {gate.result.batch.result.why_stopped}"
             yield from usage_parts(gate.result)
+    # A page on GitHub is read away from the folder in which the gate was run.
+    commands = (_blame(gate, gate.path if size.few_rows else gate.change.file) for gate in results)
+    if command := next(filter(None, commands), None):
+        yield Heading(f"Next: `{command}` finds the cause")
+
+
+def _blame(gate: GatedFile, file: str) -> str | None:
+    """The command that searches the first worse case, if there is one that can be searched."""
+    worse = (x for x in gate.cases if x.verdict == "worse" and not x.design.metric)
+    if not (gate.result and (case := next(worse, None))):
+        return None
+    change = gate.change
+    command = ["workbench", "blame", file, "--base", change.base[:7]]
+    command += ["--head", change.head[:7]] if change.head else []
+    command += ["--commits"] if change.program_files else []  # Code cannot be mixed line by line.
+    if len(gate.cases) > 1 or gate.result.batch.read("options", Options).cases:
+        command += ["--case", case.name]
+    return shlex.join(command)
 
 
 def _batch_parts(gate: GatedFile, result: GateResult, size: _Size) -> Iterator[Part]:

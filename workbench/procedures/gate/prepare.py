@@ -31,6 +31,7 @@ from workbench.procedures.gate.scenarios import (
     with_its_share,
 )
 from workbench.procedures.gate.sides import Change, Side, read_sides, versions
+from workbench.procedures.gate.twins import deleted_twins, run_once
 from workbench.procedures.git import Commits, Repository
 from workbench.scenario.difference import SETTINGS, Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
@@ -55,13 +56,17 @@ def prepare(
     repository = Repository.holding(files[0])
     asked = _with_commits(asked, repository)
     new = _new_scenarios(files, repository, asked)
+    named = {repository.top / repository.name_of(file) for file in files}
     files = _scenario_files(files, repository, asked.base)
+    matched = set(files) - named
     asked = replace(
         asked,
         files=len(files),
         left_out=[f"{listed(new)}, which the base does not have"] if new else [],
     )
-    found = [each for file in files for each in _read(file, asked, options)]
+    deleted = deleted_twins(files, matched, repository, asked)
+    read = {x: [(deleted[x], None)] if x in deleted else _read(x, asked, options) for x in files}
+    found = run_once(read, matched)
     batches = sum(setup is not None for _, setup in found)
     if not batches and repository.commit(asked.head or "HEAD") == asked.base:
         # As after a push to the base, whose last commit may be what was meant to be tested.

@@ -114,6 +114,7 @@ def _json(gate: GatedFile) -> Json:
         "passed": gate.exit == Exit.DONE,
         "notes": change.notes,
         "untested": change.untested,
+        "same_as": change.same_as,
         "arm": change.arm or (PROPOSED if change.arms > 1 else None),
         "diff": untoned(change.difference),
     }

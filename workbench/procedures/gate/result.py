@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
-from workbench.common.text import count
+from workbench.common.text import count, shown
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
@@ -128,6 +128,7 @@ class GatedFile:
     replies: dict[str, dict[str, QuotedReply]] = field(default_factory=dict)
     breakdowns: Breakdowns = field(default_factory=dict)
     tools: ToolsCalled = field(default_factory=lambda: ToolsCalled(set(), set()))
+    path: str = ""  # Its file, as it is named from the current folder.
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -152,7 +153,8 @@ def gated_file(store: Store, result: GateResult, asked: RowsAsked) -> GatedFile:
     worse = [case for case in result.cases if case.verdict == "worse"]
     replies = {case.name: _replies(store, result, case) for case in worse}
     tools = replays.tools_called(store, result.batch.id, result.batch.design)
-    return GatedFile(result.change, result, replies, read_breakdowns(store, result, asked), tools)
+    breakdowns, path = read_breakdowns(store, result, asked), shown(store.root / result.batch.file)
+    return GatedFile(result.change, result, replies, breakdowns, tools, path)
 
 
 def taken_together(files: Sequence[GatedFile]) -> list[GatedFile]:
@@ -272,6 +274,8 @@ def _said_of_checks(results: Sequence[GateResult], *, names_files: bool) -> list
 
 def why_nothing_ran(changes: Sequence[Change]) -> str:
     """Says that nothing changed only if the gate left nothing out."""
+    if all(each.same_as for each in changes):
+        return f"Skipped, since {changes[0].same_as} has the same tests."
     if any(each.untested for each in changes):
         return "Nothing was run."
     return _ALL_LEFT_OUT if any(each.left_out for each in changes) else _UNCHANGED

@@ -46,6 +46,7 @@ class Change(Commits):
     batches: int = 1  # How many of them had a change to run.
     parts: int = 1  # How many results the whole report has.
     arms: int = 1  # How many of this file's arms had a change to run. They share its cap.
+    same_as: str | None = None  # Another file with all its tests, for which it was skipped.
     # Sentences on what may alter behaviour and was not run. With any, the gate cannot pass.
     untested: list[str] = field(default_factory=list)
     # What was not run and alters no behaviour, each as part of a sentence.

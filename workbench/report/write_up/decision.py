@@ -58,7 +58,7 @@ def decision(store: Store, subject: Subject, races: Sequence[Scoreboard]) -> Car
         "So far": _so_far(subject, first),
         "Next": first.next_step,
     }
-    figures = _figures(first, _are_notional(subject))
+    figures = _figures(first, _are_notional(subject), _with_pasted_rows(subject))
     said = [(label, text) for label, text in told.items() if text]
     return Card(name_of(subject), first.answer, first.detail, figures, said)
 
@@ -117,14 +117,27 @@ def _basis(version: Version) -> object:
     return version.written and (version.written.rows, version.written.graders)
 
 
-def _figures(found: Recommendation, notional: bool) -> list[KeyFigure]:
+def _with_pasted_rows(subject: Subject) -> set[str]:
+    """The batches whose pass rates count inputs that a prompt holds."""
+    batches = set()
+    for finding in (each.finding for each in subject.found):
+        left_out = {case.name for case in finding.cases if case.pasted}
+        if any(
+            x.kind == "rows_pasted" or (x.kind == "rows_left_out" and x.case not in left_out)
+            for x in finding.doubts
+        ):
+            batches.add(finding.batch)
+    return batches
+
+
+def _figures(found: Recommendation, notional: bool, pasted: set[str]) -> list[KeyFigure]:
     arm, today, figures = found.arm, found.today, []
     if arm and arm.rate is not None:
-        figures.append(_rate("Pass rate", arm))
+        figures.append(_rate("Pass rate", arm, pasted))
     elif found.gain:
         figures.append(KeyFigure("Pass rate", "Higher", found.gain))
     if today and today.rate is not None:
-        figures.append(_rate(f"Pass rate {found.today_is}", today))
+        figures.append(_rate(f"Pass rate {found.today_is}", today, pasted))
     priced = arm or today
     cost, before = found.costs or (
         priced.cost_per_run if priced else None,
@@ -139,10 +152,12 @@ def _figures(found: Recommendation, notional: bool) -> list[KeyFigure]:
     return figures
 
 
-def _rate(label: str, line: ArmLine) -> KeyFigure:
+def _rate(label: str, line: ArmLine, pasted: set[str]) -> KeyFigure:
     note = f"{count(line.graded, 'run')} in batch {line.note}"
     if line.ungraded:
         note += f", with {line.ungraded:,} ungraded as failures"
+    if line.note in pasted:
+        note += ", counting inputs that the prompt holds"
     if line.interval:
         note = f"likely {at_least(line.interval[0])} to {at_most(line.interval[1])}; {note}"
     return KeyFigure(label, percent((line.passes, line.graded)), note)

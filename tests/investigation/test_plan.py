@@ -3,6 +3,7 @@
 import pytest
 
 from tests.procedures.test_verdicts import GUARD, hypothesis, in_turn
+from tests.support.agents import agent
 from tests.support.project import NO_BAD, fixed_by_proposed
 from tests.support.server import PRICE
 
@@ -157,3 +158,9 @@ def test_params_that_are_billed_apart_from_tokens_are_refused(project, keys, nam
     ran = project.run("plan", "s.toml")
     assert ran.code == (2 if named else 0)
     assert not named or named in ran.err
+
+
+def test_a_plan_that_goes_by_a_programs_limit_names_the_key(project):
+    agent(project, "print(ask('a'))", "budget_usd = 1\nruns = 5")
+    *_, warning = project.json("plan", "s.toml").json["warnings"]
+    assert warning.endswith("Lower `max_run_usd` if your runs cost less.")

@@ -236,6 +236,8 @@ def after(
         )
     said = [each.text for each in result.doubts]  # Its procedure may take one more seriously.
     in_runs = void_tests.in_runs(store, setup, batch_runs.batch)
+    if any(each.kind == "replay_unmatched" for each in result.doubts):  # It may say more of why.
+        in_runs = (each for each in in_runs if each.kind != "replay_unmatched")
     yield from (each for each in in_runs if each.text not in said)
     yield from doubts_on_replays(store, setup, batch_runs.batch, result)
     yield from void_tests.rows_sent_as_examples(store, setup, batch_runs, result)

@@ -68,7 +68,7 @@ def test_a_pasted_text_that_varies_is_quoted_as_a_lead(project, server, tmp_path
     said = " ".join(ran.out.split())
     assert (ran.code, "Step 1's request differs from run to run" in said) == (3, True)
     assert "R1 sent “Archived: no returns.”, and" in said and "workbench patterns B1" in said
-    assert "not finished" not in said
+    assert "not finished" not in said and "Check that the case" not in ran.err
     assert "Archived" not in (project.root / "notebook.toml").read_text()
 
 

@@ -319,7 +319,10 @@ class _Planner:
         if left < before_the_last + max(whole, default=known_cost):
             return [f"The budget cannot {goal}: {money}. Raise the cap."]
         if left < each * fewest:
-            return [f"At a run's worst cost, the budget cannot {goal}: {money}."]
+            said = f"At a run's worst cost, the budget cannot {goal}: {money}."
+            if not whole or any(x.runs_program for x in setup.resources.runners.values()):
+                said += " Lower `max_run_usd` if your runs cost less."
+            return [said]
         if plan.past_runs and left < plan.expected_usd:
             will = "may" if plan.by_reservations else "will probably"
             return [f"The budget {will} run out: {money}."]

@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.cli.output import confirm, say
 from workbench.common.doubts import Doubt, doubts_json
 from workbench.common.errors import InputError
+from workbench.common.text import read_text
 from workbench.engine.specification import Options
 from workbench.investigation.running.orders import RunFile
 from workbench.investigation.running.pending import NewBatch
@@ -27,14 +28,12 @@ class SearchOrder:
         search = Improve.trying(self.prompts, self.case)
         (pending,) = RunFile(search, self.file, self.options).prepare()
         if self.says_outlook:
-            say(" ".join(_outlook(pending).sentences))
+            say(" ".join(_outlook(pending, self.prompts).sentences))
         return [pending]
 
 
-def _outlook(pending: NewBatch) -> SearchOutlook:
-    search = pending.procedure
-    assert isinstance(search, Improve)
-    return outlook_of(pending.setup, [text for _, text in search.prompts])
+def _outlook(pending: NewBatch, prompts: Sequence[Path]) -> SearchOutlook:
+    return outlook_of(pending.setup, [read_text(file) for file in prompts])
 
 
 def show_plan(file: Path, prompts: Sequence[Path], options: Options, as_json: bool) -> None:
@@ -42,7 +41,7 @@ def show_plan(file: Path, prompts: Sequence[Path], options: Options, as_json: bo
         raise InputError("A search mends one case. Give `--case` once.")
     case = next(iter(options.cases), None)
     (pending,) = SearchOrder(file, prompts, case, replace(options, cases=[])).prepare()
-    outlook, doubts = _outlook(pending), list(pending.doubts)
+    outlook, doubts = _outlook(pending, prompts), list(pending.doubts)
     try:
         asyncio.run(pending.check())
     except InputError as error:  # A plan is of use before there is a key or a checked judge.

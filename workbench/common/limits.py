@@ -1,4 +1,4 @@
-"""Stated limits, each well above real use. docs/reference/scenarios.md lists them."""
+"""Stated limits, each well above real use. docs/reference/scenarios.md has the main ones."""
 
 FILE_BYTES = 20_000_000
 NESTING = 20

@@ -1,5 +1,8 @@
 """A change that a replay hides is never eliminated, and never passes the gate in silence."""
 
+from contextlib import closing
+from dataclasses import replace
+
 import pytest
 
 from tests.support.agents import agent, shop
@@ -7,6 +10,9 @@ from tests.support.github import Repository
 from tests.support.project import NO_BAD
 from tests.support.provider import says, tool_results
 from workbench.engine import hidden_changes
+from workbench.engine.changed_files import open_to_tools
+from workbench.scenario.loading.load import load_scenario
+from workbench.store.database import Store
 
 LOOSE = "min_effect = 0.9\nmax_drop = 0.9\nalpha = 0.3\nbeta = 0.3\n"  # So that few runs decide.
 REVIEWS = """
@@ -123,3 +129,15 @@ def test_a_change_to_a_later_prompt_shows_the_gate_that_the_change_was_run(proje
     repository.edit("You combine.", "You sum up.", "agent.py")
     gated = repository.gate()
     assert (gated.code, gated.json["summary"][:30]) == (0, "This change made no test worse")
+
+
+def test_any_prose_but_a_readme_may_be_what_a_tool_retrieves(project):
+    scenario = load_scenario(project.root / project.scenario())
+    changed = ["README.md", "LICENSE", "faq.md", "POLICY.md", "docs/returns.md", "docs/README.md"]
+    for name in changed:
+        project.write(name, "Returns within 30 days.")
+    files = tuple(project.root / name for name in changed)
+    arms = {name: replace(arm, changed_files=files) for name, arm in scenario.arms.items()}
+    gated = replace(scenario, arms=arms, copies={project.root: project.root})
+    with closing(Store(project.root)) as store:
+        assert open_to_tools(store, gated, 1) == sorted(changed[2:])

@@ -13,8 +13,11 @@ from workbench.store import replays, runs, steps
 from workbench.store.database import Store
 from workbench.wire.reading import messages_of
 
-_PROSE = (".md", ".rst", ".adoc")
-_OF_A_PROMPT = re.compile(r"prompt|system|instruction|\b(skill|agents|claude)\.md", re.IGNORECASE)
+# Any other prose may be a prompt, or a passage that the program retrieves.
+_ABOUT_THE_REPOSITORY = re.compile(
+    r"(readme|changelog|contributing|licen[sc]e|authors|code_of_conduct)(\.(md|rst|txt))?",
+    re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(r"\$?\{+[^{}]*\}+|\$\w+|%\(\w+\)s")
 _TELLING = 8  # A shorter text may stand in a prompt by chance.
 _RUNS_READ = 20
@@ -30,7 +33,7 @@ def is_known_to_have_run(scenario: Scenario) -> bool:
 
 
 def open_to_tools(store: Store, scenario: Scenario, batch: int) -> list[str]:
-    """Names the changed files that a tool may use: all but documents, tests and prompts.
+    """Names the changed files that a tool may use: all but prompts and the likes of README.md.
 
     A program's own prompt is known by having been sent to the model, in each side's version.
     """
@@ -49,15 +52,10 @@ def _scripts(arm: Arm) -> list[Path]:
 
 
 def _is_a_document(file: Path, top: Path, scenario: Scenario, arm: Arm) -> bool:
-    """Whether it is named as something for people, and the scenario does not say otherwise."""
-    name, paths = file.relative_to(top), arm.settings.paths
-    if file in scenario.sources or any(map(file.is_relative_to, paths)):
+    """Whether it is a README or the like at the top, and the scenario does not name it."""
+    if file in scenario.sources or any(map(file.is_relative_to, arm.settings.paths)):
         return False
-    if _OF_A_PROMPT.search(str(name)):
-        return False
-    if name.stem.isupper():  # Such as README.md or LICENSE.
-        return name.suffix in (*_PROSE, ".txt", "")
-    return name.suffix in _PROSE and (len(name.parts) == 1 or name.parts[0] in ("doc", "docs"))
+    return bool(_ABOUT_THE_REPOSITORY.fullmatch(str(file.relative_to(top))))
 
 
 def _live_prompts(store: Store, batch: int, arm: str) -> set[str]:

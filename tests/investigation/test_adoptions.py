@@ -1,6 +1,7 @@
 """Every view says the same of what has become of an adoption, also after two clones' merge."""
 
 import re
+import shutil
 
 import pytest
 
@@ -136,6 +137,82 @@ def test_a_searched_fix_a_cell_and_a_tested_fix_are_adopted_in_a_row(project, se
     file = project.root / "s.toml"
     file.write_text(file.read_text().replace("max_tokens = 8", "max_tokens = 80"))
     assert f"Adopted: H1; `{cell}` (since dropped); H2." in report(project)
+
+
+EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "FIX"}, '
+
+
+@pytest.mark.parametrize(
+    ("fix", "written"),
+    [
+        ('template = "shown.json"', "s.toml"),
+        ('template = "fixed.md"', "s.toml"),
+        ("max_tokens = 9", "s.toml"),
+        ('system = ["fixed-system.md"]', "base.md"),
+    ],
+)
+def test_a_fix_of_copies_has_the_fate_of_the_real_scenario(project, server, fix, written):
+    def answer(got):
+        is_fixed = "FIX" in str(got.body) or got.body.get("max_tokens") == 9
+        return f"{'good' if is_fixed else 'bad'} {got.number}"
+
+    server.answer = answer
+    real = project.scenario()
+    for name, text in {
+        "own.md": "You write.\n",
+        "fixed-system.md": "You write.\nFIX\n",
+        "input.md": "Write.",
+        "fixed.md": "Write. FIX",
+        "shown.json": EXAMPLE + '{"role": "user", "content": "Write."}]',
+    }.items():
+        project.write(name, text)
+    copy = real.read_text().replace("base.md", "own.md").replace('prompt = "Write."', "")
+    project.write("copy.toml", f'template = "input.md"\n{copy}\n[proposed]\n{fix}\n')
+    entry = 'id = "H1"\nclaim = "c"\nscenario = "copy.toml"\ncopied_from = "s.toml"'
+    project.write("notebook.toml", f"[[hypothesis]]\n{entry}\n")
+    file = project.root / written
+    before = file.read_text()
+    assert project.json("test", "H1").json["status"] == "supported"
+    assert project.json("adopt", "H1", "--yes").code == 0
+    assert marks(project) == [("as_adopted", True, False)]
+    assert "measure copy.toml" not in report(project)
+
+    adopted = file.read_text()
+    file.write_text(before)
+    assert marks(project) == [("dropped", False, True)]
+    page = report(project)
+    assert "Ship" not in page and "H1 (since dropped)" in page and "measure s.toml" in page
+    for command in (("adopt", "H1", "--yes"), ("test", "H1")):
+        ran = project.run(*command)
+        assert ran.code == 2 and "no longer has its change" in ran.err
+        assert "measure s.toml" in ran.err
+
+    file.write_text(adopted)
+    real.write_text(real.read_text().replace("base.md", "input.md"))
+    assert marks(project) == [("dropped" if written == "base.md" else "kept", False, True)]
+
+
+def test_each_diff_of_two_clones_fixes_is_from_the_version_that_it_names(project, server):
+    def history():
+        return " ".join(project.run("history", "s.toml").out.replace("│", "").split())
+
+    project.write("notebook.toml", "format = 1\n")
+    project.scenario()
+    project.run("measure", "s.toml", "--runs", 2)
+    for name, line in (("H1", "STEPS"), ("H2", "UNITS")):
+        add_line(project, line)
+        rewards(server, line)
+        project.run("test", name)
+    adopt_in_two_clones(project, "H1", "H2")
+    shutil.rmtree(project.root / ".workbench")
+    shown = history()
+    assert "adopted H2, branched from B1" in shown and "B2:proposed →" not in shown
+    assert re.search(r"B1 → B3:proposed \S+ base.md You write. \+ \+ UNITS", shown)
+
+    project.write("base.md", "You write.\nSTEPS\nUNITS\n")
+    project.run("measure", "s.toml", "--runs", 2)
+    last = project.json("history", "s.toml").json["versions"][-1]
+    assert "there is no diff" in last["diff"]
 
 
 CONFLICT = "<<<<<<< HEAD\nOurs.\n=======\nTheirs.\n>>>>>>> 1a2b3c4 (Edit)\n"

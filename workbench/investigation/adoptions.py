@@ -4,19 +4,19 @@ Every view takes its answer from here.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
 from workbench.common.errors import InputError
-from workbench.common.fingerprints import digest
 from workbench.common.next_steps import NextStep
 from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE
-from workbench.investigation.scenarios import Current, Scenarios
-from workbench.notebook.entries import Adoption, Finding, Notebook
+from workbench.investigation.scenarios import Current, Scenarios, requests_of
+from workbench.notebook.entries import Adoption, Finding, Hypothesis, Notebook
 from workbench.scenario.difference import Line, Presence, presence_in, sections_of, toned
+from workbench.scenario.model import Scenario
+from workbench.scenario.prompt_files import messages
 
 FateName = Literal[
     "waiting",  # Its edits by hand are still to be made.
@@ -67,16 +67,30 @@ def fates_of(
                 *filter(_is_a_scenario, adoption.files),
             ]
             current = next((x for x in map(scenarios.get, files) if x.scenario), Current())
-            fates.append(fate_of(adoption, book, current))
+            fates.append(fate_of(adoption, book, current, real_scenario(hypothesis, scenarios)))
     return fates
 
 
-def fate_of(adoption: Adoption, book: Notebook, current: Current) -> Fate:
-    """What the baseline of this scenario has of the adoption."""
+def real_scenario(hypothesis: Hypothesis | None, scenarios: Scenarios) -> Current | None:
+    """The scenario that a fix is adopted into, if its own file has only copies of the prompts."""
+    return scenarios.get(hypothesis.copied_from) if hypothesis and hypothesis.copied_from else None
+
+
+def fate_of(adoption: Adoption, book: Notebook, current: Current, real: Current | None) -> Fate:
+    """What the user's baseline has of the adoption: that of `real`, if `current` is a copy."""
+    return _in_real(adoption, book, current, real) if real else _in_own(adoption, book, current)
+
+
+def stands_for(copy: Current, real: Current) -> bool:
+    """Whether an arm of the real scenario sends all that the copy's baseline does."""
+    if not (copy.scenario and real.scenario and (sent := requests_of(copy.scenario, BASELINE))):
+        return False
+    return any(sent <= requests_of(real.scenario, arm) for arm in real.scenario.arms)
+
+
+def _in_own(adoption: Adoption, book: Notebook, current: Current) -> Fate:
     if not (baseline := current.baseline_fingerprint):
         return Fate(adoption, "edited")
-    if lost := _lost_from_originals(adoption, book, current):
-        return Fate(adoption, lost)
     if baseline in book.baselines_with(adoption):
         return Fate(adoption, "as_adopted")
     tested = book.finding_of.get(adoption.finding)
@@ -89,25 +103,63 @@ def fate_of(adoption: Adoption, book: Notebook, current: Current) -> Fate:
     return Fate(adoption, "kept" if found == {"all"} else "edited", _checked_by(book, current))
 
 
-def to_try_again(hypothesis: str) -> NextStep:
+def to_try_again(hypothesis: Hypothesis) -> NextStep:
     """For a dropped fix, whose [proposed] table its adoption removed."""
+    if real := hypothesis.copied_from:
+        said = "Its own file is only a copy. Put the change back in the real one, or {do}."
+        return NextStep("measure", said, real)
     said = "To try it again, write its change under [proposed] in its file, and {do}."
-    return NextStep("test", said, hypothesis)
+    return NextStep("test", said, hypothesis.id)
 
 
-def _lost_from_originals(adoption: Adoption, book: Notebook, current: Current) -> FateName | None:
-    """For a fix that was tested on copies, as blame's is: whether the real prompts have lost it."""
-    hypothesis = book.by_id.get(adoption.hypothesis or "")
-    if not (hypothesis and hypothesis.copied_from and current.scenario):
-        return None
-    found: set[Presence] = set()
-    for name, lines in sections_of(toned(adoption.difference)).items():
-        if name in adoption.wrote and name not in current.files:
-            with suppress(InputError):  # A file that has moved may still have it.
-                text = read_text(current.scenario.root / name)
-                is_untouched = digest(text) == adoption.files.get(name)
-                found.add("all" if is_untouched else presence_in(text, lines))
-    return None if found <= {"all"} else "dropped" if found == {"none"} else "edited"
+def _in_real(adoption: Adoption, book: Notebook, copy: Current, real: Current) -> Fate:
+    """The copy keeps the change whatever the user does, so it counts only while it is true."""
+    if not real.scenario:
+        return Fate(adoption, "edited")
+    own, is_true = _in_own(adoption, book, copy), stands_for(copy, real)
+    if not adoption.wrote:  # No edit is on record to look for.
+        return own if is_true or own.name == "waiting" else _in_own(adoption, book, real)
+    # Of two arms, the one that was never at fault sends the same as the fixed copy.
+    if is_true and own.is_exact and len(real.scenario.arms) == 1:
+        return own
+    sections = sections_of(toned(adoption.difference))
+    found = {_in_real_file(x, sections.get(x, []), adoption, real) for x in adoption.wrote}
+    if found == {"none"}:
+        return Fate(adoption, "dropped")
+    # An earlier release noted only those of the real files that it wrote.
+    left = [real.files | adoption.files, *(x.files for x in book.adoption if x.at > adoption.at)]
+    is_as_left = any(real.files.items() <= files.items() for files in left)
+    if found == {"all"} and (is_as_left or (is_true and own.is_exact)):
+        return Fate(adoption, "as_adopted")
+    checked_by = _checked_by(book, real) or (own.checked_by if is_true else None)
+    return Fate(adoption, "kept" if found == {"all"} else "edited", checked_by)
+
+
+def _in_real_file(name: str, lines: list[Line], adoption: Adoption, real: Current) -> Presence:
+    """How much the real scenario still sends of the change to one of its files."""
+    assert real.scenario
+    path, is_a_scenario = real.scenario.root / name, _is_a_scenario(name)
+    if name not in real.files:
+        return "some" if is_a_scenario else presence_in(_wording(real.scenario), lines)
+    baseline, *others = (arm.settings.paths for arm in real.scenario.arms.values())
+    is_anothers = path not in baseline and any(path in each for each in others)
+    if is_anothers and presence_in(_wording(real.scenario), lines) == "none":
+        return "none"
+    if real.files[name] == adoption.files.get(name):
+        return "all"
+    if is_a_scenario:  # Any other list has the lines that open and close one.
+        lines = [x for x in lines if not x[0].endswith("= [") and x[0][2:].strip() != "]"]
+    try:
+        return presence_in(read_text(path), lines, whole_lines=is_a_scenario)
+    except InputError:  # It has gone since the scenario was read.
+        return "some"
+
+
+def _wording(scenario: Scenario) -> str:
+    """The baseline's system prompt and its cases' messages, wherever they are written."""
+    arm = scenario.arms[BASELINE]
+    said = (x for case in scenario.written_cases.values() for x in messages(arm, case).values())
+    return "\n".join([arm.system, *said])
 
 
 def _presence(adoption: Adoption, tested: Finding | None, current: Current) -> Iterator[Presence]:

@@ -11,7 +11,7 @@ from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
-from workbench.investigation.adoptions import Fate, fate_of, to_try_again
+from workbench.investigation.adoptions import Fate, fate_of, stands_for, to_try_again
 from workbench.investigation.scenarios import Current
 from workbench.investigation.sizes import (
     Size,
@@ -57,6 +57,14 @@ class Standing:
     # The adoptions that have changed its baseline since it was tested.
     overtaken_by: tuple[Adoption, ...] = ()
     sizes: dict[str, Size] = field(default_factory=dict)  # By case.
+    real: Current | None = None  # The scenario whose prompts its own are copies of.
+
+    @cached_property
+    def in_use(self) -> Current:
+        """Its scenario, or the real one if that has parted from the copy since the adoption."""
+        if self.fate and self.real and self.real.scenario and not self.left_to_do:
+            return self.current if stands_for(self.current, self.real) else self.real
+        return self.current
 
     @property
     def adopted(self) -> bool:
@@ -150,13 +158,13 @@ class Standing:
 
     @property
     def baseline_file(self) -> str:
-        return self.current.baseline_file(self.hypothesis.scenario)
+        return self.hypothesis.copied_from or self.current.baseline_file(self.hypothesis.scenario)
 
     @property
     def to_test(self) -> NextStep:
         """How to get a current result. A change that the baseline has can only be measured."""
         if self.dropped and self.is_merged:
-            return to_try_again(self.hypothesis.id)
+            return to_try_again(self.hypothesis)
         if self.stale and (self.adoption or self.is_merged) and not self.dropped:
             said = "It was adopted, so {do} to check the baseline."
             return NextStep("measure", said, self.baseline_file)
@@ -228,7 +236,11 @@ def tested_by(batch: Batch, notebook: Notebook, root: Path) -> Hypothesis | None
 
 
 def standing_of(
-    hypothesis: Hypothesis, notebook: Notebook, current: Current, batches: list[Batch]
+    hypothesis: Hypothesis,
+    notebook: Notebook,
+    current: Current,
+    batches: list[Batch],
+    real: Current | None = None,
 ) -> Standing:
     attempts = notebook.attempts.get(hypothesis.id, [])
     planned = [attempt for attempt in attempts if not attempt.exploratory]
@@ -236,7 +248,7 @@ def standing_of(
     changed = []
     adoption = notebook.adoption_of.get(hypothesis.id)
     won = notebook.finding_of[adoption.finding].fingerprint if adoption else None
-    fate = fate_of(adoption, notebook, current) if adoption else None
+    fate = fate_of(adoption, notebook, current, real) if adoption else None
     # A change that was tested on an edited baseline takes the place of the one that was adopted.
     if fate and fate.holds and (fate.is_exact or not counted):
         counted = [each for each in planned if each.fingerprint == won]
@@ -246,6 +258,9 @@ def standing_of(
         files = adoption.files if adoption and latest.fingerprint == won else latest.files
         edited = changed_files(files, current.files) if current.fingerprint else []
         changed = edited or [hypothesis.scenario]
+        if real and adoption and latest.fingerprint == won:
+            edited = [name for name, now in real.files.items() if files.get(name, now) != now]
+            changed = edited or [hypothesis.copied_from or hypothesis.scenario]
     status, summary = _status(counted)
     sizes = sizes_of(counted[-1], notebook) if counted and not attempts[-1].exploratory else {}
     if sizes:
@@ -256,7 +271,7 @@ def standing_of(
     part_of = None if adoption else next(with_it, None)
     if part_of and not _has_no_change(current):
         part_of = None  # It has been given another change since.
-    if part_of and (fate := fate_of(part_of, notebook, current)).holds:
+    if part_of and (fate := fate_of(part_of, notebook, current, real)).holds:
         changed = []
     if attempts and not planned:
         status, summary = "inconclusive", attempts[-1].summary
@@ -284,6 +299,7 @@ def standing_of(
         part_of=part_of,
         fate=fate,
         sizes=sizes,
+        real=real,
     )
 
 

@@ -9,7 +9,7 @@ from workbench.common.money import Cap, Spend
 from workbench.engine.accounts import Trace, names_of, recorded, trace_of
 from workbench.engine.budget import Limit, cap_of, investigation_cap
 from workbench.evidence.design import Status
-from workbench.investigation.adoptions import Fate, fates_of
+from workbench.investigation.adoptions import Fate, fates_of, real_scenario
 from workbench.investigation.hypothesis_status import (
     Standing,
     standing_of,
@@ -100,7 +100,13 @@ def assemble(
         if hypothesis := tested_by(batch, notebook, scenarios.root):
             by_hypothesis[hypothesis.id].append(batch)
     standings = [
-        standing_of(each, notebook, scenarios.get(each.scenario), by_hypothesis[each.id])
+        standing_of(
+            each,
+            notebook,
+            scenarios.get(each.scenario),
+            by_hypothesis[each.id],
+            real_scenario(each, scenarios),
+        )
         for each in notebook.hypothesis
     ]
     accounts = _accounts(notebook, standings, batches, recorders, scenarios)

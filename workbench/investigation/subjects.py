@@ -133,7 +133,7 @@ def has_a_fix(standing: Standing) -> bool:
 def subjects_of(investigation: Investigation, findings: Sequence[Finding]) -> list[Subject]:
     """Scenarios share a subject if their baselines send the same request for some case."""
     scenarios = Scenarios(investigation.root)
-    files = {x.hypothesis.scenario: x.current for x in investigation.standings}
+    files = {x.hypothesis.scenario: x.in_use for x in investigation.standings}
     file_of = files_by_name(investigation.accounts)
     found = []
     for finding in findings:

@@ -35,6 +35,7 @@ from workbench.investigation.adopt.rewrites import (
     rewrites_in,
     unpriced,
 )
+from workbench.investigation.adoptions import real_scenario, stands_for
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Scenarios
@@ -357,6 +358,8 @@ def _edits(scenario: Scenario, original: Scenario | None) -> list[str]:
 
 def _baseline_is_the_winner(standing: Standing, scenario: Scenario) -> bool:
     """Whether someone has given the baseline the very requests that won, with the same graders."""
+    if standing.real and (standing.dropped or not stands_for(standing.current, standing.real)):
+        return False
     uid = standing.finding and standing.finding.uid
     if not (batch := next((each for each in standing.batches if each.uid == uid), None)):
         return False
@@ -446,12 +449,15 @@ def _as_adopted(proposal: Proposal) -> Scenario:
 
 def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adoption:
     lines = [line[:KEPT_CHARS] for line, _ in first_lines(proposal.difference)]
-    # If the fix was tested on copies, its scenario does not cover the files that were written.
+    # If the fix was tested on copies, its scenario does not cover the real files.
+    real = real_scenario(
+        proposal.standing.hypothesis if proposal.standing else None, Scenarios(adopted.root)
+    )
     originals = {
         name_within(adopted.root, each.path): digest(read_text(each.path))
         for each in proposal.written
-        if proposal.standing and proposal.standing.hypothesis.copied_from
-    }
+        if real
+    } | (real.files if real else {})
     return Adoption(
         hypothesis=proposal.standing.hypothesis.id if proposal.standing else None,
         cell=proposal.cell.name if proposal.cell else None,

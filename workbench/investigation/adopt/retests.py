@@ -8,8 +8,8 @@ from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.investigation.adoptions import fate_of, to_try_again
-from workbench.investigation.scenarios import Current
+from workbench.investigation.adoptions import fate_of, real_scenario, to_try_again
+from workbench.investigation.scenarios import Current, Scenarios
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.scenario.difference import added_lines
 from workbench.scenario.fingerprint import Digests, arms_are_alike, fingerprint_of_arm
@@ -22,19 +22,23 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     if not (adoption := book.adoption_of.get(name)):
         _refuse_if_included(scenario, hypothesis, book)
         return with_undone(scenario, [hypothesis], book)
+    digests, real = Digests(scenario), real_scenario(hypothesis, Scenarios(scenario.root))
+    fate = fate_of(adoption, book, Current(scenario, digests.fingerprint(), digests.files()), real)
     if fingerprint_of_arm(scenario, BASELINE) == adoption.fingerprint:
+        if real and fate.name in ("dropped", "edited"):
+            since = "no longer has its change" if fate.name == "dropped" else "was edited since"
+            cause = f"{name} was adopted, but {hypothesis.copied_from} {since}."
+            raise InputError(cause, to_try_again(hypothesis))
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
             "compare.",
             _to_check(scenario, hypothesis, " To try another change, add a hypothesis."),
         )
-    digests = Digests(scenario)
-    fate = fate_of(adoption, book, Current(scenario, digests.fingerprint(), digests.files()))
     if fate.name == "dropped" and PROPOSED not in scenario.arms:
         raise InputError(
             f"{name} was adopted, but the baseline no longer has its change, and "
             f"{hypothesis.scenario} has no proposed arm to test.",
-            to_try_again(name),
+            to_try_again(hypothesis),
         )
     if fate.name in ("dropped", "waiting"):
         return with_undone(scenario, [hypothesis], book)
@@ -58,7 +62,7 @@ def with_undone(scenario: Scenario, hypotheses: Sequence[Hypothesis], book: Note
 
 
 def _to_check(scenario: Scenario, hypothesis: Hypothesis, then: str = "") -> NextStep:
-    file = Current(scenario).baseline_file(hypothesis.scenario)
+    file = hypothesis.copied_from or Current(scenario).baseline_file(hypothesis.scenario)
     return NextStep("measure", f"To check the baseline, {{do}}.{then}", file)
 
 

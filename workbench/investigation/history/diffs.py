@@ -17,7 +17,7 @@ from workbench.store.versions import ArmVersion
 
 # By a heading, a text before and after.
 Edits = dict[str, tuple[str, str]]
-_HEADINGS = {SYSTEM: "System prompt", PROMPT: "Prompt"}
+HEADINGS = {SYSTEM: "System prompt", PROMPT: "Prompt"}
 _COMMITS_SEARCHED = 50
 
 
@@ -32,8 +32,8 @@ def stored_edits(store: Store, before: ArmVersion, after: ArmVersion) -> Edits:
         digest = version.prompts.get(role)
         return json.loads(texts.read(store, digest)) if digest else ""
 
-    changed = (role for role in _HEADINGS if before.prompts.get(role) != after.prompts.get(role))
-    return {_HEADINGS[role]: (prompt(before, role), prompt(after, role)) for role in changed}
+    changed = (role for role in HEADINGS if before.prompts.get(role) != after.prompts.get(role))
+    return {HEADINGS[role]: (prompt(before, role), prompt(after, role)) for role in changed}
 
 
 def settings_difference(before: Mapping[str, str], after: Mapping[str, str]) -> list[Line]:

@@ -20,6 +20,8 @@ from workbench.investigation.history.describing import (
     prompt_files_of,
 )
 from workbench.investigation.history.diffs import (
+    HEADINGS,
+    Edits,
     FileVersions,
     lines_of,
     settings_difference,
@@ -232,9 +234,10 @@ def read_history(
     parents = _made_in_parallel(found)
     for version in _without_needless(reader.with_adopted_cells(found)):
         made_from = parents.get(version.finding.uid) if version.arm == BASELINE else None
-        sources = (at for at, x in enumerate(listed) if x.digest == made_from)
-        at = max(sources, default=None) if made_from else None
-        if at is not None and listed[-1].digest not in (made_from, version.digest):
+        sources = [at for at, x in enumerate(listed) if reader.was_tested_on(version, x)]
+        sources = sources or [at for at, x in enumerate(listed) if x.digest == made_from]
+        at = max(sources, default=None)
+        if at is not None and listed[-1].digest not in (listed[at].digest, version.digest):
             version = reader.after(listed[: at + 1], version)
             listed.append(replace(version, branched_from=listed[at].name, comparable=False))
         else:
@@ -336,6 +339,26 @@ class _HistoryReader:
         """What has become of its adoption, unless the same was adopted again."""
         return next((x.name for x in self._fates if x.adoption is version.adoption), None)
 
+    def was_tested_on(self, version: Version, earlier: Version) -> bool:
+        """Whether it is an adopted fix, and the earlier version was the baseline of its test."""
+        if not (baseline := self._tested_baseline(version)):
+            return False
+        if baseline.digest == earlier.digest:
+            return True
+        # A fix that won on a copy may get another digest in the real files, so those tell.
+        if earlier.arm == BASELINE or not (left := earlier.adoption):
+            return False
+        shared = (baseline.files.keys() & left.files.keys()) - set(self._row_files)
+        is_covered = bool(left.wrote) and shared >= set(left.wrote)
+        return is_covered and all(baseline.files[name] == left.files[name] for name in shared)
+
+    def _tested_baseline(self, version: Version) -> Version | None:
+        """What an adopted fix was tested against, if its finding records that."""
+        if not (version.adoption and version.adoption.hypothesis):
+            return None
+        tested = self._book.finding_of[version.adoption.finding]
+        return Version(tested, BASELINE, tested.at, None) if BASELINE in tested.versions else None
+
     def is_stale(self, version: Version) -> bool:
         """Whether the files have changed since it ran.
 
@@ -358,7 +381,7 @@ class _HistoryReader:
             at = max((at for at, x in enumerate(earlier) if x.written), default=None)
             if at is not None:
                 earlier, before = earlier[: at + 1], earlier[at]
-                lead = [(f"Since {before.name}:", "quiet")]
+                lead = [(f"Since {before.name}:", "heading")]
         if not (before.written and version.written):
             changed = [x for x in self._changed_by_files(before, version)[0] if x != ROWS]
             changed = [] if same is before and before.adoption else changed
@@ -429,38 +452,66 @@ class _HistoryReader:
             then, now = _as_named(before, after)
             old = replace(old, settings=old.settings | then)
             return stored_difference(self._store, old, replace(new, settings=new.settings | now))
-        return _settings_changed(before, after) + self._prompts_changed(earlier, after)
+        return _settings_changed(before, after) + self._prompts_changed(before, after)
 
-    def _prompts_changed(self, earlier: list[Version], after: Version) -> list[Line]:
-        before = earlier[-1]
+    def _prompts_changed(self, before: Version, after: Version) -> list[Line]:
         is_recorded = before.written and after.written
         if is_recorded and not _has_other_prompts(before, after):
             return []
+        if edits := self._since_adoption(before, after):
+            return lines_of(edits)
         if PROPOSED not in (before.arm, after.arm):  # A fix's text may be in no file.
             then, now = (
                 {name: x.finding.files.get(name, "") for name in self._prompts_of(x)}
                 for x in (before, after)
             )
             if edits := self._texts.edits(then | now, then, now):
-                return lines_of(edits)
+                return _with_inline(before, after, lines_of(edits))
             if edits is not None and not (is_recorded or (after.written and after.written.diff)):
                 return []
         if after.adoption and after.adoption.hypothesis:
-            return toned(after.adoption.difference)
-        return self._in_notebook(earlier, after)
+            is_known = before.written and self._tested_baseline(after)
+            if not is_known or self.was_tested_on(after, before):
+                return toned(after.adoption.difference)
+        return self._in_notebook(before, after)
 
-    def _in_notebook(self, earlier: list[Version], after: Version) -> list[Line]:
+    def _since_adoption(self, before: Version, after: Version) -> Edits | None:
+        """The edits to the prompt files that an adoption left, if no scenario file changed."""
+        if not (before.adoption and before.arm != BASELINE and after.arm == BASELINE):
+            return None
+        then, now = before.adoption.files, after.files
+        if any(then.get(name) != now[name] for name in now if name.endswith(".toml")):
+            return None
+        return self._texts.edits(self._prompts_of(after), then, now)
+
+    def _in_notebook(self, before: Version, after: Version) -> list[Line]:
         # The first finding of a version has its diff, and that one may not be listed.
         own = (x.versions.get(BASELINE) for x in reversed(self._book.findings))
         noted = [x for x in own if x and x.digest == after.digest and (x.diff or x.diff_withheld)]
-        noted.sort(key=lambda x: (x.diff_from != earlier[-1].digest, x is not after.written))
+        # An earlier release's finding has no digest for a later diff to name.
+        noted = [
+            x for x in noted if x.diff_from == before.digest or not (x.diff_from or before.written)
+        ]
+        noted.sort(key=lambda x: x is not after.written)
         if not noted:
             return [(_NO_DIFF, "quiet")]
         if not noted[0].diff:
             return [(_WITHHELD.get(noted[0].diff_withheld, _NO_DIFF), "quiet")]
-        since = next((x for x in reversed(earlier) if x.digest == noted[0].diff_from), earlier[-1])
-        other = [] if since is earlier[-1] else [(f"Since {since.name}:", "quiet")]
-        return other + toned(noted[0].diff)
+        return _with_inline(before, after, toned(noted[0].diff))
+
+
+def _with_inline(before: Version, after: Version, lines: list[Line]) -> list[Line]:
+    """Adds to a diff of prompt files that a message in a scenario file may have changed too."""
+    if not (before.written and after.written) or (HEADINGS[PROMPT], "heading") in lines:
+        return lines
+    if before.written.digests.get(PROMPT) == after.written.digests.get(PROMPT):
+        return lines
+    return lines + _not_told([x for x in _changed_files(before, after) if x.endswith(".toml")])
+
+
+def _not_told(changed: list[str]) -> list[Line]:
+    said = f"{series(changed)} changed, but the notebook does not say how."
+    return [(said, "heading")] if changed else []
 
 
 def _changed_files(before: Version, after: Version) -> list[str]:
@@ -499,5 +550,4 @@ def _settings_changed(before: Version, after: Version) -> list[Line]:
         hidden = before.written.digests.keys() | after.written.digests.keys()
         unknown = [x for x in _changed_keys(before, after) if x in hidden and x not in _TEXTS]
         lines = settings_difference(*_as_named(before, after))
-    said = f"{series(unknown)} changed, but the notebook does not say how."
-    return [*lines, (said, "heading")] if unknown else lines
+    return lines + _not_told(unknown)

@@ -79,7 +79,7 @@ def of_fix(subject: Subject, standing: Standing) -> Recommendation:
     assert shown and finding
     tested, gains = subject.tested(standing), showing(shown.as_written, "better")
     own = FileFinding(finding, standing.hypothesis.scenario, standing.current)
-    new, old = fullest(tested, PROPOSED), subject.baseline(standing.current)
+    new, old = fullest(tested, PROPOSED), subject.baseline(standing.in_use)
     steps = [NextStep("adopt", TO_ADOPT, name), standing.to_find_the_size]
     if adoption := standing.adoption if standing.adopted else None:
         # The baseline may have more than this fix by now, and is what ships.

@@ -57,7 +57,7 @@ def _headline(fates: list[Fate]) -> str:
 
 
 def _is_measured(subject: Subject, standing: Standing) -> bool:
-    return bool(subject.baseline(standing.current) or (standing.fate and standing.fate.checked_by))
+    return bool(subject.baseline(standing.in_use) or (standing.fate and standing.fate.checked_by))
 
 
 def _why_open(standing: Standing) -> str:

@@ -56,7 +56,7 @@ def baselines_file(subject: Subject, standing: Standing) -> str:
     same = (
         file
         for file, x in subject.files.items()
-        if x.fingerprint and x.fingerprint == standing.current.baseline_fingerprint
+        if x.fingerprint and x.fingerprint == standing.in_use.baseline_fingerprint
     )
     own = {each.hypothesis.scenario for each in subject.standings}
     return next((file for file in same if file not in own), standing.baseline_file)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
@@ -20,6 +21,8 @@ from workbench.store.batch_runs import Tally
 _VERBS = {"added": "adding", "removed": "removing", "changed": "rewording to"}
 _A_LEAD = 0.5  # The least suspicion at which a piece that was not confirmed is mentioned.
 _LOOK_HARDER = "Raise `runs` to look harder"
+_TEXTS = {"system": "lines", "prompt": "lines", "turn": "turns"}
+_A_BLOCK = 3  # An answer names at most two pieces.
 
 
 def passed(outcomes: Outcomes) -> str:
@@ -134,7 +137,20 @@ class Wording:
             return f"{self.ends} do not clearly differ ({self._passes}). {_LOOK_HARDER}"
         return (
             f"no {self.noun} was confirmed. The effect may be small, or spread over many "
-            f"{self.noun}s. {self._leads()}{_LOOK_HARDER}"
+            f"{self.noun}s. {self._leads()}{self._to_go_on()}"
+        )
+
+    def _to_go_on(self) -> str:
+        """More runs may never single out one piece of a block, since the others stand in for it."""
+        alike = groupby(self.found.suspects, lambda each: (each.change, each.part))
+        blocks = [list(x) for (change, part), x in alike if change != "changed" and part in _TEXTS]
+        block = max(blocks, key=len, default=[])
+        if self.found.kind != "differences" or len(block) < _A_BLOCK:
+            return _LOOK_HARDER
+        first, last = block[0], block[-1]
+        return (
+            f"Pieces {first.number} to {last.number} are all {first.change} {_TEXTS[first.part]}, "
+            "which may matter only as a whole. Test them as one change, with `workbench add`"
         )
 
     def _leads(self) -> str:

@@ -364,6 +364,30 @@ def test_a_program_that_may_be_the_same_on_both_sides_cannot_pass(project, comma
     assert (ran.code, why in ran.json["summary"], "lib/word" in ran.json["summary"]) == (3, 1, 1)
 
 
+@pytest.mark.parametrize(
+    ("file", "code", "is_untested"),
+    [
+        ("run.sh", "cat {root}/lib/word", True),
+        ("run.sh", 'cat "{root}/lib/"w*', True),
+        ("run.sh", f'cat "{DIR}/lib/word" 2>{{root}}/errors', False),
+        ("app.py", "def answer(x): return open('{root}/lib/word').read()", True),
+        ("app.py", "def answer(x, end='rd'): return open(f'{root}/lib/wo{{end}}').read()", True),
+    ],
+)
+def test_a_changed_file_that_code_opens_by_its_full_path_is_untested(
+    project, file, code, is_untested
+):
+    keys = f"runner = 'command'\ncommand = '{RUN}'"
+    if file == "app.py":
+        keys = "runner = 'python'\nfunction = 'app:answer'"
+    files = {"s.toml": f"{keys}\nmax_run_usd = 0\n{CASES}", "lib/word": "good"}
+    repository = Repository(project, files={**files, file: code.format(root=project.root)})
+    project.write("lib/word", "good, perhaps")
+    ran = repository.gate("--allow-unclear", "--runs", 2)
+    said = "lib/word was not tested, since the base's program holds a full path"
+    assert (ran.code, said in ran.json["summary"]) == (3 if is_untested else 0, is_untested)
+
+
 def test_a_gateways_setting_is_tested(project, server):
     repository = Repository(project)
     server.answer = lambda got: says(got, bad_if_broken_anywhere(got))

@@ -251,6 +251,12 @@ def _untested(
         name = weights.relative_to(repository.top).as_posix()
         if (base.top / name).exists() and name in repository.changed(commits):
             yield f"The change to {name} was not tested, since both sides use the checkout's model."
+    if shared := reach.named_by_full_path(code, base, repository.top):
+        yield (
+            f"The change to {listed(shared)} was not tested, since the base's program holds a full "
+            "path into the checkout, so both sides may read the new version. Use a path relative "
+            "to the script or to $WORKBENCH_SCENARIO_DIR, and merge that first."
+        )
     if other := reach.beyond_the_scenario(code, base, head):
         for why in reach.shared_code(base, repository.top):
             yield f"The change to {listed(other)} may not have been tested: {why}."

@@ -19,11 +19,15 @@ from workbench.scenario.fingerprint import Digests, content_digest, files_in
 from workbench.scenario.loading.load import FRONT_MATTER
 from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.prompt_files import files_sent
+from workbench.scenario.rows.program_text import program_texts
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.scripts import programs_of, scripts_named
 from workbench.scenario.templates.values import files_of
 
 _PATH = re.compile(r"""(?:(?<![\w}/.-])/|~/|\$\{?HOME\}?"?/)[^\s"';|&<>()]*""")
+# A path that is a whole line or a quoted text may hold spaces.
+_QUOTED_PATH = re.compile(r"""(?<![^\n"'])/[^\n"']+""")
+_END_OF_FIXED_PART = re.compile(r"[$*{%`,\0]")
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _WORD = re.compile(r"""[^\s"';|&<>()]+""")
 _PYTHON = re.compile(r"python[\d.]*|uv|poetry|pdm|hatch|pipenv")
@@ -157,7 +161,7 @@ def shared_code(base: Side, checkout: Path) -> Iterator[str]:
     """Says why the base's program might run the same code as the head's."""
     for command, _ in programs_of(base.arm.settings):
         for written in _PATH.findall(command):
-            path = os.path.expandvars(os.path.expanduser(written.replace('"', "")))  # noqa: PTH111
+            path = _expanded(written)
             if (moved := moved_paths(path, checkout, base.top)) != path:
                 is_top = Path(moved) == base.top
                 what = "own folder" if is_top else base.name_of(Path(moved))
@@ -177,6 +181,25 @@ def shared_code(base: Side, checkout: Path) -> Iterator[str]:
             "program. Start it from $WORKBENCH_SCENARIO_DIR, or set `depends_on = []` if it uses "
             "no file here"
         )
+
+
+def named_by_full_path(names: list[str], base: Side, checkout: Path) -> list[str]:
+    """The changed files at or under a path into the checkout that the base's program holds."""
+    texts = [each.text for each in program_texts(base.scenario, base.arm)] if names else []
+    written = {x for text in texts for form in (_PATH, _QUOTED_PATH) for x in form.findall(text)}
+    paths = {os.path.realpath(_END_OF_FIXED_PART.split(_expanded(x))[0]) for x in written}
+    # A path that leads nowhere may be the start of one, as in f"/shop/prompt_{language}.md".
+    starts = tuple(
+        path + os.sep * os.path.lexists(path)
+        for path in paths
+        if Path(path).is_relative_to(checkout)
+    )
+    own = base.name_of(base.scenario.file)
+    return [x for x in names if x != own and f"{checkout / x}{os.sep}".startswith(starts)]
+
+
+def _expanded(written: str) -> str:
+    return os.path.expandvars(os.path.expanduser(written.replace('"', "")))  # noqa: PTH111
 
 
 def behind_a_server(names: list[str], base: Side, head: Side) -> tuple[list[str], str]:

@@ -1,8 +1,11 @@
 """Replies that a file already holds as the thing under test."""
 
+import shutil
+
 import pytest
 
 from workbench.common.errors import InputError
+from workbench.common.places import STORE
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 
@@ -72,10 +75,60 @@ def test_the_baseline_beside_a_grid_can_be_calibrated_and_replaced_by_a_cell(pro
     assert project.json("calibrate", file).counts() == [12, 0, 0, 0]
 
 
-def test_a_live_arm_is_tested_against_a_stored_baseline(project, server):
+def against_live(project, server, replies, case=CASE):
     project.write("t.md", "Answer {{ticket}}")
+    project.write(
+        "rows.csv", "ticket,a\n" + "".join(f"ticket {n},{x}\n" for n, x in enumerate(replies))
+    )
     live = f'runner = "openai"\nmodel = "m"\nbase_url = "{server.url}"\ntemplate = "t.md"\n'
-    write(project, f"{STORED}[proposed]\n{live}")
+    project.write("s.toml", f"{STORED}[proposed]\n{live}{case}")
+
+
+def on_stored_replies(ran):
+    return [(x["kind"], x["voids"]) for x in ran.json["doubts"] if x["kind"].startswith("stored")]
+
+
+@pytest.mark.parametrize("grader", ['not_contains = "bad"', 'command = "grep -qv bad"'])
+def test_no_rerun_is_better_than_logged_failures(project, server, grader):
+    against_live(
+        project, server, ["good"] + ["bad"] * 29, CASE.replace('not_contains = "bad"', grader)
+    )
+    project.write("notebook.toml", '[[hypothesis]]\nid = "H1"\nclaim = "c"\nscenario = "s.toml"\n')
+    is_a_rule = "command" not in grader
+    if is_a_rule:
+        refused = project.run("test", "H1")
+        assert (refused.code, "baseline live" in refused.err, server.received) == (2, True, [])
+    ran = project.json(*(("compare", "s.toml") if is_a_rule else ("test", "H1")))
+    assert (ran.code, ran.verdicts) == (3, ["unclear"])
+    assert on_stored_replies(ran) == [("stored_failures", True)]
+
+
+def test_an_ordinary_log_is_not_void_for_the_few_failures_that_an_early_verdict_saw(
+    project, server
+):
+    replies = [f"bad{n}x" for n in range(60)]
+    against_live(project, server, replies)
+    project.run("compare", "s.toml")
+    seen = [x for (x,) in project.rows("SELECT reply FROM run WHERE arm = 'baseline'")]
+    shutil.rmtree(project.root / STORE)  # A second try would take more rows.
+    only_those = f"not_matches = '{'|'.join(seen)}'"
+    against_live(project, server, replies, CASE.replace('not_contains = "bad"', only_those))
+    ran = project.json("compare", "s.toml")
+    passes, _ = ran.json["cases"][0]["counted"]["baseline"]
+    assert (ran.verdicts, passes, on_stored_replies(ran)) == (["better"], 0, [])
+
+
+@pytest.mark.parametrize(("failures", "doubts"), [(0, [("stored_passes", False)]), (6, [])])
+def test_a_loss_to_replies_that_all_pass_stands_with_a_doubt(project, server, failures, doubts):
+    server.answer = lambda got: "bad"
+    replies = ["bad"] * failures + ["good"] * (30 - failures)
+    against_live(project, server, replies, CASE.replace("target", "regression"))
+    ran = project.json("compare", "s.toml")
+    assert (ran.code, ran.verdicts, on_stored_replies(ran)) == (1, ["worse"], doubts)
+
+
+def test_a_live_arm_is_tested_against_a_stored_baseline(project, server):
+    against_live(project, server, ["bad", "good"] * 20)
     assert project.json("compare", "s.toml").verdicts == ["better"]
     prompts = [got.prompt for got in server.received]
     assert len(set(prompts)) == len(prompts) and prompts[0].startswith("Answer ticket")

@@ -66,6 +66,8 @@ DoubtKind = Literal[
     "same_replies",
     "replay_unmatched",
     "saved_by_cutting",
+    "stored_failures",
+    "stored_passes",
     "thinking_dropped",
     "throttled",
     "tool_never_offered",

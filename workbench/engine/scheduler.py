@@ -11,7 +11,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.next_steps import Advice
 from workbench.common.text import count, explained, one_line
-from workbench.engine import doubts, stop_messages
+from workbench.engine import doubts, stop_messages, stored_baseline
 from workbench.engine.capacity import runs_at_once
 from workbench.engine.file_watch import FileChanged
 from workbench.engine.grading import GraderError
@@ -93,6 +93,7 @@ class Scheduler:
             *self._throttled(),
             *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.doubts),
             *doubts.after(self._store, self._setup, self._strategy.runs, result),
+            *await stored_baseline.after(self._setup, self._strategy.runs, result),
         ]
         if stop == "decided" and any(doubt.voids for doubt in result.doubts):
             batch = batches.get(self._store, self._batch.id)

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from workbench.common.doubts import Doubt
 from workbench.common.places import NOTEBOOK, name_within
+from workbench.engine import stored_baseline
 from workbench.engine.accounts import Spending
 from workbench.engine.budget import investigation_cap
 from workbench.engine.files_read import ran_todays_program
@@ -39,7 +40,10 @@ class Pending(ABC):
 
     async def check(self) -> None:
         """Makes the last refusals: a void test, no cap, no key, or an unsound grader."""
-        if self.starts_runs and (void := next((x for x in self.doubts if x.voids), None)):
+        if self.starts_runs and (
+            void := next((x for x in self.doubts if x.voids), None)
+            or await stored_baseline.before(self.setup)
+        ):
             raise self.setup.scenario.error(
                 f"the test would be void, so nothing was run. {void.text}", void.next_step
             )

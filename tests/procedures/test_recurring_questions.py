@@ -8,6 +8,7 @@ from workbench.common.fingerprints import digest_of_texts
 from workbench.engine.specification import Options, specify
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.rows.given_away import pasted_rows
+from workbench.scenario.rows.units import units_of
 
 CASE = """[[case]]
 name = "c"
@@ -65,6 +66,51 @@ def test_a_mislabelled_row_does_not_hide_its_question(project, ref, copies):
     ]
     found, pasted = loaded(project, rows, question(0))
     assert (len({x.unit for x in found}), pasted) == (60 // copies, list(range(copies)))
+
+
+def sentence(n):
+    """A question without digits, which would make its words look like ids."""
+    return question(n).translate(str.maketrans("0123456789", "abcdefghij"))
+
+
+def units(rows):
+    return units_of([{"q": q} for q, _ in rows], ["q"], None, 0.5, [(a,) for _, a in rows])
+
+
+@pytest.mark.parametrize("labels", [2, 12])
+@pytest.mark.parametrize(
+    "mail",
+    [
+        "From: user{n}@example.com\nOrder {n}\n{q}",
+        "From: A Customer <c{n}@example.com>\r\nDate: Mon, {n} Feb 2025 10:00\r\n\r\n{q}",
+        "{q}\n\nThanks,\nCustomer {n}",
+    ],
+)
+def test_a_question_under_many_headers_is_one_unit_on_one_side(mail, labels):
+    bare = [(sentence(n // 5), f"a{n // 5 % labels}") for n in range(60)]
+    mails = [(mail.format(n=n, q=q), a) for n, (q, a) in enumerate(bare)]
+    mails[0], mails[5] = bare[0], (mails[5][0], "mislabelled")
+    assert units(mails) == units(bare) and len(set(units(mails))) == 12
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n: (f"{ASKED}\n{sentence(n)}\nA. yes\nB. no", "AB"[n % 2]),
+        lambda n: (f"{sentence(n % 3)}\nmy part {n} is broken", f"a{n % 3}"),
+        lambda n: (f"{sentence(n // 10)}\nslot{n}", f"a{n % 2}"),
+        lambda n: (f"{sentence(n // 2)}\nslot{n}", f"a{n % 2}"),
+        lambda n: (f"{sentence(n % 3)}\nslot{n}", "a"),
+        lambda n: (f"{sentence(n // 2)}\nIs {n} red?", f"a{n // 2 % 2}"),
+        lambda n: (
+            f"Thanks from all at {'XY'[n % 2]}\nFare {n}.60\nTip 2.00\nTotal {n + 2}.60",
+            "xy"[n % 2],
+        ),
+    ],
+    ids=["instruction", "stock", "templates", "pairs", "one answer", "passages", "receipts"],
+)
+def test_rows_that_share_only_a_line_keep_their_own_units(row):
+    assert len(set(units(list(map(row, range(30)))))) == 30
 
 
 def test_rows_that_a_change_adds_to_a_programs_own_prompt_are_pasted(project):

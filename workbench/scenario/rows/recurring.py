@@ -1,5 +1,6 @@
-"""Finds the rows that ask one question, though an id, a note or a greeting tells them apart."""
+"""Finds the rows that ask one question, though an id, a header or a greeting tells them apart."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +13,7 @@ _AGREEING = 0.8
 # A greeting or thanks has up to this many words, and the question between them twice as many.
 GREETING_WORDS = 4
 _PUNCTUATION = " .,;:!?"
+_ID_OR_ADDRESS = re.compile(r"(?<!\S)[!-~]*?[0-9@][!-~]*")
 
 Cells = tuple[str, ...]
 
@@ -48,6 +50,41 @@ def recurring_questions(inputs: Sequence[Cells], expected: Sequence[Cells]) -> d
         if settles:
             found |= dict.fromkeys(rows, question)
     return found
+
+
+def without_headers(cells_of: Sequence[Cells], expected: Sequence[Cells]) -> list[Cells]:
+    """The rows' cells as `plain` inputs, with only the long lines where those are one question.
+
+    The rows must share all their long lines, and expect one answer that most others do not.
+    Otherwise what they share may be a template, a passage or a stock sentence.
+    """
+    inputs = [tuple(map(plain, cells)) for cells in cells_of]
+    if not any("\n" in cell for cells in cells_of for cell in cells):
+        return inputs
+    bodies = [tuple(map(_body, cells)) for cells in cells_of]
+    answers = [tuple(map(plain, each)) for each in expected]
+    in_file = Counter(answers)
+    sharing: dict[Cells, list[int]] = defaultdict(list)
+    for number, cells in enumerate(bodies):
+        sharing[tuple(filter(is_long, cells))].append(number)
+    for question, rows in sharing.items():
+        if not question or len({tuple(filter(is_long, inputs[row])) for row in rows}) == 1:
+            continue
+        ((answer, agreeing),) = Counter(answers[row] for row in rows).most_common(1)
+        is_their_own = in_file[answer] - agreeing < _AGREEING * (len(inputs) - len(rows))
+        if is_their_own and agreeing >= min(_AGREEING * len(rows), max(len(rows) - 1, 2)):
+            for row in rows:
+                inputs[row] = bodies[row]
+    return inputs
+
+
+def _body(cell: str) -> str:
+    """A cell's lines that are long or ask something, if they are most of it, or else all of it."""
+    lines = list(map(plain, cell.splitlines()))
+    body = " ".join(x for x in lines if "?" in x or is_long(plain(_ID_OR_ADDRESS.sub("", x))))
+    whole = plain(cell)
+    is_most = 2 * len(body.split()) > len(whole.split()) or 2 * len(body) > len(whole)
+    return body if is_most else whole
 
 
 def without_greetings(inputs: Sequence[Cells], expected: Sequence[Cells]) -> list[Cells]:

@@ -5,7 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.common.fingerprints import digest, digest_of_texts
-from workbench.scenario.rows.recurring import Cells, plain, recurring_questions, without_greetings
+from workbench.scenario.rows.recurring import (
+    Cells,
+    plain,
+    recurring_questions,
+    without_greetings,
+    without_headers,
+)
 
 
 class RowUnit(NamedTuple):
@@ -23,19 +29,19 @@ def units_of(
     """Each row's unit, given the columns of its input and its cluster, and the share to hold back.
 
     A row's side depends on that row alone, so it stays as the file grows. Two things can move one.
-    A question that recurs takes the side of its long cells, without any greeting. An input that is
+    A question that recurs takes the side of its long lines, without any greeting. An input that is
     in two clusters joins them, and they are shown if either was.
     """
-    sent = [tuple([plain(cells.get(column, "")) for column in inputs]) for cells in rows]
+    sent = [tuple([cells.get(column, "") for column in inputs]) for cells in rows]
     if not cluster:
-        sent = without_greetings(sent, expected)
+        sent = without_greetings(without_headers(sent, expected), expected)
         questions = recurring_questions(sent, expected)
         keys = [_input_key(questions.get(number, own)) for number, own in enumerate(sent)]
         return [RowUnit(key, _draw(key) < share) for key in keys]
     links: dict[str, set[str]] = defaultdict(set)  # Between inputs and their clusters.
     keys = []
     for cells, own in zip(rows, sent, strict=True):
-        input_ = _input_key(own)
+        input_ = _input_key(tuple(map(plain, own)))
         value = plain(cells.get(cluster, ""))
         keys.append(key := digest({"cluster": value}) if value else input_)
         links[input_].add(key)

@@ -88,6 +88,7 @@ def _as_decided(batch: Batch, design: Design, case: CaseResult, verdict: Verdict
         said = _on_rows(design, case, decision.rows)
         if case.only_failures and not (_is_one_input(case.design) or _is_guarded(batch, case)):
             said += f", but the baseline passed few rows, so {HARM_NOT_TESTED}"
+            said += " (on rows that were picked for failing, any rewording can gain)"
         return said
     said = _two_arms(design, case, verdict)
     if not decision.justified:

@@ -388,6 +388,26 @@ def test_a_changed_file_that_code_opens_by_its_full_path_is_untested(
     assert (ran.code, said in ran.json["summary"]) == (3 if is_untested else 0, is_untested)
 
 
+@pytest.mark.parametrize(
+    ("start", "untested"), [("", ["pyproject.toml", "requirements.txt"]), (": uv sync; ", [])]
+)
+def test_new_dependencies_are_untested_unless_each_side_installs_its_own(project, start, untested):
+    keys = f"runner = 'command'\ncommand = '{start}{RUN}'\nmax_run_usd = 0\n{CASES}"
+    bumped = {
+        "pyproject.toml": "[project]\ndependencies = ['prompts==1']",
+        "lib/pyproject.toml": "[project]\nversion = '1'",
+        "requirements.txt": "prompts==1",
+        "requirements-dev.txt": "pytest==1",
+    }
+    repository = Repository(project, files={"s.toml": keys, "run.sh": "echo good", **bumped})
+    for name in bumped:
+        repository.edit("1", "2", name)
+    ran = repository.gate("--allow-unclear", "--runs", 2)
+    said = [each.partition(" was not")[0] for each in ran.json["untested"]]
+    assert said == [f"The change to {', '.join(untested)}"] * bool(untested)
+    assert ran.code == (3 if untested else 0)
+
+
 def test_a_gateways_setting_is_tested(project, server):
     repository = Repository(project)
     server.answer = lambda got: says(got, bad_if_broken_anywhere(got))

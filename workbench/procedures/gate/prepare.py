@@ -22,6 +22,7 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.procedures.gate import reach
 from workbench.procedures.gate.case_edits import case_edits, listed, named_cases
+from workbench.procedures.gate.dependencies import not_installed
 from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import (
@@ -256,6 +257,12 @@ def _untested(
             f"The change to {listed(shared)} was not tested, since the base's program holds a full "
             "path into the checkout, so both sides may read the new version. Use a path relative "
             "to the script or to $WORKBENCH_SCENARIO_DIR, and merge that first."
+        )
+    if lists := not_installed(reach.beyond_the_scenario(code, base, head), base, head):
+        yield (
+            f"The change to {listed(lists)} was not tested, since both sides use the packages that "
+            "are installed. Let the `command` install its own side's, as `uv run` does, or leave "
+            "that file out with `depends_on`."
         )
     if other := reach.beyond_the_scenario(code, base, head):
         for why in reach.shared_code(base, repository.top):

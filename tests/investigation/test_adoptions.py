@@ -215,6 +215,37 @@ def test_each_diff_of_two_clones_fixes_is_from_the_version_that_it_names(project
     assert "there is no diff" in last["diff"]
 
 
+def test_a_measurement_of_an_adopted_fix_is_not_said_to_lack_it(project, server):
+    def snapshot():
+        return {x: x.read_text() for x in project.root.iterdir() if x.suffix in (".md", ".toml")}
+
+    def restore(files):
+        for file, text in files.items():
+            file.write_text(text)
+
+    notebook = project.root / "notebook.toml"
+    notebook.write_text("format = 1\n")
+    project.scenario()
+    project.run("measure", "s.toml", "--runs", 2)
+    for name, line in (("H1", "STEPS"), ("H2", "UNITS")):
+        add_line(project, line)
+        rewards(server, line)
+        project.run("test", name)
+    shared = snapshot()
+    project.run("adopt", "H1", "--yes")
+    ours = snapshot()
+    restore(shared)
+    project.run("adopt", "H2", "--yes")
+    project.run("measure", "s.toml", "--runs", 2)
+    theirs = notebook.read_text().removeprefix(shared[notebook])
+    restore(ours)
+    shutil.rmtree(project.root / ".workbench")
+    project.run("measure", "s.toml", "--runs", 2)
+    notebook.write_text(notebook.read_text() + theirs)
+    shown = " ".join(project.run("history", "s.toml").out.split())
+    assert "it was made from B2:proposed, without the changes since" in shown
+
+
 CONFLICT = "<<<<<<< HEAD\nOurs.\n=======\nTheirs.\n>>>>>>> 1a2b3c4 (Edit)\n"
 
 

@@ -234,6 +234,8 @@ def read_history(
     parents = _made_in_parallel(found)
     for version in _without_needless(reader.with_adopted_cells(found)):
         made_from = parents.get(version.finding.uid) if version.arm == BASELINE else None
+        if made_from and any(x.adoption and x.digest == version.digest for x in listed):
+            made_from = version.digest  # Its record names the last measurement, not the adoption.
         sources = [at for at, x in enumerate(listed) if reader.was_tested_on(version, x)]
         sources = sources or [at for at, x in enumerate(listed) if x.digest == made_from]
         at = max(sources, default=None)

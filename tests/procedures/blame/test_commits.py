@@ -93,6 +93,7 @@ def test_a_scenario_newer_than_the_commits_resumes_and_becomes_a_hypothesis(proj
 
 def test_a_commit_to_a_program_is_found_and_its_hypothesis_needs_no_git(project):
     command = "command = 'sh \"$WORKBENCH_SCENARIO_DIR/run.sh\"'"
+    command += "\ndepends_on = ['run.sh']"
     project.write("s.toml", f"runner = 'command'\n{command}\nmax_run_usd = 0\n{NO_BAD}")
     git(project, "init")
     base = commit(project, "Start", {"run.sh": "echo good"})
@@ -104,6 +105,18 @@ def test_a_commit_to_a_program_is_found_and_its_hypothesis_needs_no_git(project)
     assert found(ran) == [guilty]
     assert "Passed over 1 commit" in ran.json["warnings"][0]
     assert project.json("test", "H1").verdicts == ["better"]
+
+
+def test_a_commit_to_a_file_that_the_program_reads_unlisted_is_found(project):
+    command = "command = 'cat \"$WORKBENCH_SCENARIO_DIR/docs\"/*.md'"
+    project.write("s.toml", f"runner = 'command'\n{command}\nmax_run_usd = 0\n{NO_BAD}")
+    git(project, "init")
+    base = commit(project, "Start", {"docs/a.md": "good"})
+    guilty = commit(project, "Reword", {"docs/a.md": "bad"})
+    commit(project, "Notes", {"README.md": "Hello"})
+    ran = project.json("blame", "s.toml", "--base", base, "--head", "HEAD", "--commits", "--add")
+    assert (found(ran), len(ran.json["suspicion"])) == ([guilty], 2)
+    assert "cannot be copied into a hypothesis" in ran.json["warnings"][-1]
 
 
 def test_a_commit_that_changed_the_model_is_run_on_that_model(project, server, base):

@@ -113,15 +113,22 @@ def changes_depended_on(
     repository: Repository, commits: Commits, base: Side, head: Side
 ) -> tuple[list[str], list[str]]:
     """The changed files that `depends_on` or an arm names, and the others."""
-    changed = changed_files(repository, commits)
-    if (patterns := base.scenario.experiment.depends_on) is None:
-        return changed, []
-    for pattern in patterns:
+    for pattern in base.scenario.experiment.depends_on or ():
         if not (pattern.startswith("!") or repository.has_files(commits.base, pattern)):
             raise InputError(
                 f"{base.name_of(base.scenario.file)}: `{pattern}` in `depends_on` matches no file "
                 "in the base. Write it as a path from the top of the repository, and merge that."
             )
+    return split_by_depends_on(repository, commits, base, head)
+
+
+def split_by_depends_on(
+    repository: Repository, commits: Commits, base: Side, head: Side
+) -> tuple[list[str], list[str]]:
+    """As `changes_depended_on`, but a pattern may match nothing, as in an early commit."""
+    changed = changed_files(repository, commits)
+    if (patterns := base.scenario.experiment.depends_on) is None:
+        return changed, []
     read = set(repository.changed(commits, patterns) if patterns else ())
     for side in (base, head):
         scripts = (x for program in programs_of(side.arm.settings) for x in scripts_named(*program))

@@ -13,8 +13,9 @@ from workbench.engine.specification import Options, Specification
 from workbench.evidence.blame.in_order import InOrder
 from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.procedures.blame.answer import Piece
-from workbench.procedures.blame.pieces import Pieces, Question
+from workbench.procedures.blame.answer import Piece, SearchAnswer
+from workbench.procedures.blame.pieces import Draft, Pieces, Question
+from workbench.procedures.gate.reach import beyond_the_scenario, split_by_depends_on
 from workbench.procedures.gate.scenarios import (
     guarded_changes,
     proposed_arm,
@@ -22,12 +23,12 @@ from workbench.procedures.gate.scenarios import (
     with_weights,
 )
 from workbench.procedures.gate.sides import Side, read_side, refuse_outsiders, with_columns_for
-from workbench.procedures.git import Commit, Repository
+from workbench.procedures.git import Commit, Commits, Repository
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Scenario
-from workbench.scenario.scripts import own_program, scripts_of
+from workbench.scenario.scripts import own_program, programs_of, scripts_of
 
 
 class CommitPieces(Pieces):
@@ -50,13 +51,16 @@ class CommitPieces(Pieces):
         history.arm_at(commits.base)
         self._arms: list[Arm | None] = [base]  # None for a commit that does not load.
         self.listed, self._last_sent = [], self._sent(base)
-        passed_over = 0
+        self._last_loaded, passed_over = commits.base, 0
         for commit in repository.history(commits.base, question.tip):
+            if len(self.listed) > limits.COMMITS:
+                break
             # After a commit that does not load, any file may be the one that mends it.
-            if self._arms[-1] and not history.is_read(commit.files):
-                passed_over += 1
-            elif len(self.listed) <= limits.COMMITS:
+            is_read = not self._arms[-1] or history.is_read(commit.files)
+            if is_read or history.changes_program(self._last_loaded, commit.sha):
                 self._take(commit)
+            else:
+                passed_over += 1
         if not commits.head:
             self._add(Piece(change="changed", text="Not yet committed", part="commit"), head)
         if len(self.listed) > limits.COMMITS:
@@ -93,6 +97,15 @@ class CommitPieces(Pieces):
             raise InputError("That commit does not load.")
         return arm, with_columns_for(arm, case)
 
+    def draft(self, found: SearchAnswer) -> Draft:
+        draft = super().draft(found)
+        if self._sent(draft.arms[BASELINE]) == self._sent(draft.arms[PROPOSED]):
+            raise self.scenario.error(
+                "the change is in files that `files` does not list, so it cannot be copied into a "
+                "hypothesis."
+            )
+        return draft
+
     def _take(self, commit: Commit) -> None:
         arm = None
         with suppress(InputError):
@@ -102,11 +115,16 @@ class CommitPieces(Pieces):
 
     def _add(self, piece: Piece, arm: Arm | None) -> None:
         """Lists a commit, unless its runs would be the same as those of the last that loaded."""
-        if arm and (sent := self._sent(arm)) == self._last_sent:
-            while not self._arms[-1]:
-                del self._arms[-1], self.listed[-1]
-            return
-        self._last_sent = sent if arm else self._last_sent
+        if arm:
+            sent = self._sent(arm)
+            is_same = sent == self._last_sent and not self._history.changes_program(
+                self._last_loaded, piece.commit
+            )
+            self._last_sent, self._last_loaded = sent, piece.commit or self._last_loaded
+            if is_same:
+                while not self._arms[-1]:
+                    del self._arms[-1], self.listed[-1]
+                return
         self._arms.append(arm)
         self.listed.append(piece)
 
@@ -125,13 +143,14 @@ class CommitPieces(Pieces):
                     f"or sets another endpoint: {', '.join(broken[:10])}.",
                 )
             )
-        if passed_over and own_program(dict(self.scenario.arms[PROPOSED].settings)):
+        is_narrowed = self.scenario.experiment.depends_on is not None
+        if passed_over and is_narrowed and own_program(dict(self.scenario.arms[PROPOSED].settings)):
             self.doubts.append(
                 Doubt(
                     "commits_passed_over",
-                    f"Passed over {count(passed_over, 'commit')} that changed no file of the "
-                    "scenario. If the program reads other files, list them in `files`, or a later "
-                    "commit may be blamed for what these did.",
+                    f"Passed over {count(passed_over, 'commit')} that changed no file that the "
+                    "program depends on. If it reads files outside `depends_on`, add them there, "
+                    "or a later commit may be blamed for what these did.",
                 )
             )
 
@@ -142,10 +161,19 @@ class _History:
     def __init__(self, repository: Repository, file: Path, tests: Side) -> None:
         self._repository, self._file, self._tests = repository, file, tests
         self._read = _names_read(tests)  # By any commit so far.
+        self._latest = tests  # The side that was read last.
         self.copies: dict[Path, str] = {}
 
     def is_read(self, files: list[Path]) -> bool:
         return any(not self._read.isdisjoint((file, *file.parents)) for file in files)
+
+    def changes_program(self, before: str, after: str | None) -> bool:
+        """Whether a file changed that is not the scenario's, and that its program may read."""
+        sides = self._tests, self._latest
+        if not any(programs_of(side.arm.settings) for side in sides):
+            return False
+        names, _ = split_by_depends_on(self._repository, Commits(before, after), *sides)
+        return bool(beyond_the_scenario(names, *sides))
 
     def arm_at(self, commit: str) -> Arm:
         """Raises InputError if it does not load, or may not be run."""
@@ -156,6 +184,7 @@ class _History:
             self._lend_tests(top)
         side = replace(tests, top=top, scenario=read_side(top, name, where).scenario)
         self._read |= _names_read(side)
+        self._latest = side
         if tests.top == repository.top:
             refuse_outsiders(side, tests, repository.top)
         else:

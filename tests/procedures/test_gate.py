@@ -144,6 +144,8 @@ def test_the_cap_is_the_bases_and_no_flag_passes_a_gate_that_hit_it(project, ser
         ran = repository.gate("--allow-unclear")
         assert (ran.code, ran.json["stop"]) == (3, "budget")
         assert 0.05 * (times - 1) < server.billed <= 0.05 * times
+    assert ran.json["why_stopped"].endswith("Raise `budget_usd`.")
+    assert repository.gate("--budget-usd", "0.02").json["why_stopped"].endswith("`--budget-usd`.")
 
 
 def test_each_arm_runs_its_own_code_and_the_grader_is_the_bases(project):

@@ -93,6 +93,8 @@ def test_a_gate_is_green_on_a_replayed_tool_only_if_no_change_can_reach_it(
     )
     both = repository.gate(files=["late.toml", "s.toml"])
     assert (both.code, [kinds(each) for each in both.json]) == (0, [[], []])
+    assert "void" in unseen.json["why_stopped"]
+    assert not any("void" in each["why_stopped"] for each in both.json)
 
     repository.git("checkout", "agent.py")
     repository.edit("30", "No", "POLICY.md")

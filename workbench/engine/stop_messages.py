@@ -15,7 +15,7 @@ from workbench.engine.grading import GraderError
 from workbench.engine.setup import Setup
 from workbench.engine.spender import NoRoom
 from workbench.runners.base import RunError
-from workbench.store.batches import Batch
+from workbench.store.batches import GATE, Batch
 
 _CENT = Decimal("0.01")
 
@@ -48,8 +48,12 @@ def on_a_void_test(batch: Batch) -> Advice:
     return _resume(batch, said, "Mend that. If later runs may differ, {doing} tries a few more.")
 
 
+def at_its_end(batch: Batch) -> Advice:
+    return Advice(f"Stopped after {_runs(batch)}.")
+
+
 def void_at_its_end(batch: Batch) -> Advice:
-    said = f"Stopped after {_runs(batch)}."
+    said = at_its_end(batch)
     return Advice(f"{said} The test is void, for the reason that the warning gives.")
 
 
@@ -113,7 +117,9 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     )
     book = shown(setup.scenario.root / NOTEBOOK)
     if batch.own_budget:  # It is started again, and not resumed.
-        how = "`budget_usd`"
+        given = setup.specification.options.budget_usd
+        by_flag = given and Decimal(given) == cap.usd and batch.command == GATE
+        how = "`--budget-usd`" if by_flag else "`budget_usd`"
         if whose == "investigation":
             how = f"it with `{shlex.join(['workbench', 'topup', book, str(top_up)])}`"
         return Advice(f"{said} Raise {how}.")

@@ -7,6 +7,7 @@ from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count, shown
+from workbench.engine import stop_messages
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
@@ -167,7 +168,11 @@ def taken_together(files: Sequence[GatedFile]) -> list[GatedFile]:
         if gate.result and gate.tools.replayed and gate.tools.replayed <= live:
             batch = gate.result.batch
             kept = [x for x in batch.result.doubts if x.kind != "tool_only_replayed"]
-            result = replace(gate.result, batch=batch.with_doubts(kept))
+            was_void = any(x.voids for x in batch.result.doubts)
+            batch = batch.with_doubts(kept)
+            if batch.stop == "decided" and was_void and not any(x.voids for x in kept):
+                batch.result.stop_advice = stop_messages.at_its_end(batch)
+            result = replace(gate.result, batch=batch)
             together.append(replace(gate, result=result))
         else:
             together.append(gate)

@@ -118,6 +118,10 @@ def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
 
 
 def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
+    # A page on GitHub is read away from the folder in which the gate was run.
+    commands = (_blame(gate, gate.path if size.few_rows else gate.change.file) for gate in results)
+    if command := next(filter(None, commands), None):
+        yield f"To find the cause, run `{command}`."
     for gate in results:
         change = gate.change
         head = change.head[:7] if change.head else "the working tree"
@@ -135,10 +139,6 @@ def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
         if gate.result:
             yield f"{gate.result.batch.name}: {gate.result.batch.result.why_stopped}"
             yield from usage_parts(gate.result)
-    # A page on GitHub is read away from the folder in which the gate was run.
-    commands = (_blame(gate, gate.path if size.few_rows else gate.change.file) for gate in results)
-    if command := next(filter(None, commands), None):
-        yield Heading(f"Next: `{command}` finds the cause")
 
 
 def _blame(gate: GatedFile, file: str) -> str | None:

@@ -118,15 +118,14 @@ def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
 
 
 def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
-    # A page on GitHub is read away from the folder in which the gate was run.
-    commands = (_blame(gate, gate.path if size.few_rows else gate.change.file) for gate in results)
-    if command := next(filter(None, commands), None):
-        yield f"To find the cause, run `{command}`."
     for gate in results:
         change = gate.change
         head = change.head[:7] if change.head else "the working tree"
         yield Heading(f"{change.title}, from {change.base[:7]} to {head}")
         yield from change.notes
+        # A page on GitHub is read away from the folder in which the gate was run.
+        if command := _blame(gate, gate.path if size.few_rows else change.file):
+            yield f"To find the cause, run `{command}`."
         if gate.result:
             yield from _batch_parts(gate, gate.result, size)
         elif change.same_as:

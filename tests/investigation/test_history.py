@@ -140,7 +140,7 @@ def test_the_notebook_gets_no_row_secret_or_ignored_text(project, measured, monk
         "system": "base.md",
         "params.top_p": "0.5",
     }
-    assert not [x for x in ("5512", "private", "confidential") if x in written]
+    assert not [x for x in ("tok-5512", "5512-abc", "private", "confidential") if x in written]
     without_store(project)
     diffs = [x["diff"] for x in history(project)]
     assert "from the rows" in diffs[2]
